@@ -1,0 +1,1 @@
+"""Tables: the catalog, readers and splits."""

@@ -1,0 +1,33 @@
+"""Errors whose message is meant for the user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BenchError(ValueError):
+    """The request or an input is wrong. The message names the cause and the fix."""
+
+
+class Unavailable(BenchError):
+    """A table, an extra or a set of weights cannot be had. The message says how to get it."""
+
+
+class InvalidOutput(BenchError):
+    """A generator returned a table that breaks the contract. The message quotes no cell."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str], hint: str = "") -> BenchError:
+    """The error for a mistyped name: near matches, or else `hint`, or else the choices."""
+    by_folded = {choice.casefold(): choice for choice in known}
+    near = [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, n=3)]
+    if near:
+        advice = f"Did you mean {' or '.join(near)}?"
+    elif hint or not by_folded:
+        advice = hint or "There are none to choose from."
+    else:
+        advice = f"Choose from: {', '.join(by_folded.values())}."
+    return BenchError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def install_hint(extra: str) -> str:
+    return f"install the '{extra}' extra: pip install '.[{extra}]' in a clone of tabgen-bench"

@@ -1,0 +1,1 @@
+"""The generator contract, its registry and the built-in methods."""

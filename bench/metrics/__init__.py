@@ -1,0 +1,1 @@
+"""Fidelity, privacy and utility scores."""

@@ -1,0 +1,1 @@
+"""The run folder, rankings, tables, figures and the report."""

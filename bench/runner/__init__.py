@@ -1,0 +1,1 @@
+"""Planning, supervised tasks, tuning and executors."""

@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+# Test processes run side by side, and results must not depend on the thread count.
+for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def isolated_cache(tmp_path_factory):
+    """No test reads the user's tables or writes to the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCH_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("BENCH_DATA_DIR", raising=False)
+        yield
