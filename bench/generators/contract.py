@@ -61,6 +61,8 @@ class Generator:
     """pip requirements. With any, the generator runs in an environment of its own."""
     takes_missing: ClassVar[bool] = False
     """Set it to receive missing cells and constant columns as they are."""
+    check_options: ClassVar[Mapping[str, Any]] = {}
+    """Option values, on top of `quick`, that keep the fits of `bench check` short."""
     preset: str = "standard"
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
