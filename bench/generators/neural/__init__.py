@@ -1,0 +1,1 @@
+"""Parts that the torch generators share. Importing any module here needs the `neural` extra."""
