@@ -1,0 +1,87 @@
+"""Tables from OpenML and UCI, fetched once into the user's cache."""
+
+import logging
+import socket
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from bench.errors import Unavailable
+from bench.storage import private_cache, replacing
+
+log = logging.getLogger(__name__)
+
+SILENCE_SECONDS = 20.0
+"""How long a server may send nothing before the download counts as failed."""
+
+
+@dataclass(frozen=True)
+class Download:
+    host: Literal["OpenML", "UCI"]
+    number: int
+
+    @property
+    def path(self) -> Path:
+        return private_cache("tables") / f"{self.host.lower()}-{self.number}.parquet"
+
+    def load(self) -> pd.DataFrame:
+        """The table as served, with the targets that its host declares in `attrs["targets"]`."""
+        from filelock import FileLock
+
+        with FileLock(self.path.with_suffix(".lock")):
+            # A missing copy and a damaged one have the same cure.
+            with suppress(OSError, ValueError):
+                return self._cached()
+            frame = self._fetch()
+            with replacing(self.path) as scratch:
+                frame.to_parquet(scratch, index=False, write_page_checksum=True)
+            return self._cached()
+
+    def _cached(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path, page_checksum_verification=True)
+
+    def _fetch(self) -> pd.DataFrame:
+        log.info("Downloading table %d from %s", self.number, self.host)
+        fetch = _from_openml if self.host == "OpenML" else _from_uci
+        try:
+            with _socket_timeout(), warnings.catch_warnings(action="ignore"):
+                frame, targets = fetch(self.number)
+        except Exception as error:  # Both clients pass on whatever their HTTP and parsers raise.
+            cause = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
+            raise Unavailable(
+                f"Table {self.number} could not be downloaded from {self.host}: {cause}."
+            ) from error
+        frame.attrs["targets"] = targets
+        return frame
+
+
+@contextmanager
+def _socket_timeout() -> Iterator[None]:
+    """Neither client takes a timeout, and without one a silent server hangs the run."""
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(SILENCE_SECONDS)
+    try:
+        yield
+    finally:
+        socket.setdefaulttimeout(before)
+
+
+def _from_openml(number: int) -> tuple[pd.DataFrame, list[str]]:
+    from sklearn.datasets import fetch_openml
+
+    served = fetch_openml(data_id=number, as_frame=True, cache=False, n_retries=1, delay=0.1)
+    return served.frame, list(served.target_names)
+
+
+def _from_uci(number: int) -> tuple[pd.DataFrame, list[str]]:
+    from ucimlrepo import fetch_ucirepo
+
+    served = fetch_ucirepo(id=number).data
+    identifiers = [] if served.ids is None else list(served.ids)
+    targets = [] if served.targets is None else list(served.targets)
+    return served.original.drop(columns=identifiers), targets

@@ -1,0 +1,181 @@
+"""From what `--datasets` names to tables that can be loaded."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from bench.datasets.bundled import BUNDLED
+from bench.datasets.catalog import SUITES, Entry, entries, list_datasets, suite
+from bench.datasets.curation import curate
+from bench.datasets.downloads import Download
+from bench.datasets.files import require_file
+from bench.datasets.inputs import Input, read_input
+from bench.datasets.splits import require_rows
+from bench.datasets.table import Table
+from bench.errors import BenchError, Unavailable, unknown_name
+
+__all__ = ["Source", "list_datasets", "resolve_datasets"]
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogSource:
+    name: str
+    entry: Entry
+
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether loading needs no network."""
+        is_cached = self._download is not None and self._download.path.exists()
+        return self.entry.name in BUNDLED or self._offline_copy is not None or is_cached
+
+    def load(self) -> Table:
+        return replace(curate(self.entry, self._raw()), name=self.name)
+
+    @property
+    def _download(self) -> Download | None:
+        if self.entry.openml:
+            return Download("OpenML", self.entry.openml)
+        return Download("UCI", self.entry.uci) if self.entry.uci else None
+
+    @property
+    def _offline_stem(self) -> str:
+        name, suites = self.entry.name, self.entry.suites
+        return name if "/" in name else f"{'paper' if 'paper' in suites else suites[0]}/{name}"
+
+    @property
+    def _offline_copy(self) -> Path | None:
+        if not (folder := os.environ.get("BENCH_DATA_DIR")):
+            return None
+        stem = Path(folder).expanduser() / self._offline_stem
+        return next(filter(Path.is_file, map(stem.with_suffix, (".parquet", ".csv"))), None)
+
+    def _raw(self) -> pd.DataFrame:
+        if self.entry.name in BUNDLED:
+            return BUNDLED[self.entry.name]()
+        if copy := self._offline_copy:
+            try:
+                return pd.read_csv(copy) if copy.suffix == ".csv" else pd.read_parquet(copy)
+            except (OSError, ValueError) as error:
+                raise Unavailable(f"{copy} cannot be read. Replace or delete it.") from error
+        place = f"$BENCH_DATA_DIR/{self._offline_stem}"
+        if self._download is None:
+            raise Unavailable(
+                f"{self.name} sits behind a login. Download {self.entry.by_hand}, "
+                f"and save it as {place}.csv."
+            )
+        try:
+            return self._download.load()
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error} Try again with a network, or put a copy at {place}.parquet."
+            ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class UserSource:
+    """A file, a DataFrame or an OpenML table outside the catalog."""
+
+    name: str
+    data: Input | Download
+    target: str | None
+    types: Mapping[str, str] | None
+
+    @property
+    def is_at_hand(self) -> bool:
+        return not isinstance(self.data, Download) or self.data.path.exists()
+
+    def load(self) -> Table:
+        data, target = self.data, self.target
+        if isinstance(data, Download):
+            data = data.load()
+            target = target or next(iter(data.attrs["targets"]), None)
+        table = read_input(data, self.name, target, self.types).table
+        require_rows(table)
+        return table
+
+
+Source = CatalogSource | UserSource
+
+
+def resolve_datasets(
+    specs: Sequence[Input] | Mapping[str, pd.DataFrame],
+    target: str | None = None,
+    types: Mapping[str, str] | None = None,
+) -> list[Source]:
+    """One source for each distinct table named. Nothing is read or downloaded yet.
+    `target` and `types` describe the tables from outside the catalog."""
+    if isinstance(specs, Mapping):
+        sources: list[Source] = [
+            UserSource(str(name), data, target, types) for name, data in specs.items()
+        ]
+    else:
+        found: dict[object, Source] = {}
+        for spec in specs:
+            for source in _resolve(spec, target, types):
+                found.setdefault(_identity(source), source)
+        sources = _with_unique_names(list(found.values()))
+    if not sources:
+        raise BenchError(f"No dataset was named. Give a file, or a suite: {', '.join(SUITES)}.")
+    listed = [source.entry for source in sources if isinstance(source, CatalogSource)]
+    if len(listed) == len(sources) and (
+        types or any(target not in (None, it.target) for it in listed)
+    ):
+        raise BenchError(
+            "The catalog's tables have a fixed target and fixed types. "
+            "Leave out --target and --types, which describe tables of your own."
+        )
+    return sources
+
+
+def _resolve(spec: Input, target: str | None, types: Mapping[str, str] | None) -> list[Source]:
+    if isinstance(spec, pd.DataFrame):
+        return [UserSource("table", spec, target, types)]
+    if isinstance(spec, str):
+        name = spec.strip().casefold()
+        if listed := suite(name) or [it for it in entries().values() if _is_called(it, name)]:
+            return [CatalogSource(entry.name, entry) for entry in listed]
+        if name.startswith("openml:"):
+            number = name.removeprefix("openml:")
+            if not number.isdecimal() or not int(number):
+                raise BenchError(f"{spec!r} has no OpenML id. Write it like openml:31.")
+            download = Download("OpenML", int(number))
+            return [UserSource(f"openml:{download.number}", download, target, types)]
+        if not Path(spec).suffix and not Path(spec).exists():
+            hint = "See `bench list datasets`, or give the path of a file."
+            raise unknown_name("dataset", spec, [*SUITES, *entries()], hint)
+    if not isinstance(spec, str | Path):
+        raise BenchError(f"A dataset is a name, a path or a DataFrame, not {type(spec).__name__}.")
+    path = require_file(spec)
+    return [UserSource(path.stem, path, target, types)]
+
+
+def _is_called(entry: Entry, name: str) -> bool:
+    spellings = {it.casefold().replace("-", "_") for it in (entry.name, entry.alias) if it}
+    return name.replace("-", "_") in spellings
+
+
+def _identity(source: Source) -> object:
+    if isinstance(source, CatalogSource):
+        return source.name
+    if isinstance(source.data, pd.DataFrame):
+        return id(source.data)
+    return source.data.resolve() if isinstance(source.data, Path) else source.data
+
+
+def _with_unique_names(sources: list[Source]) -> list[Source]:
+    """The catalog's tables keep their names. Others that clash are numbered, from 2."""
+    taken = {it.name for it in sources if isinstance(it, CatalogSource)}
+    named: list[Source] = []
+    for source in sources:
+        if isinstance(source, UserSource):
+            name, number = source.name, 1
+            while name in taken:
+                number += 1
+                name = f"{source.name}-{number}"
+            taken.add(name)
+            source = replace(source, name=name)
+        named.append(source)
+    return named

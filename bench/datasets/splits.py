@@ -1,0 +1,122 @@
+"""The two papers' ways of cutting a table into disjoint parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.table import Table
+from bench.errors import BenchError, unknown_name
+from bench.schema import Column, Schema
+from bench.storage import derive_seed
+
+PROTOCOLS = ("tabforge", "tardis")
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    holdout: pd.DataFrame | None
+    schema: Schema
+
+
+def split_table(table: Table, protocol: str, seed: int, repeat: int) -> Split:
+    return build_split(table, protocol, split_indices(table, protocol, seed, repeat))
+
+
+def split_indices(table: Table, protocol: str, seed: int, repeat: int) -> dict[str, np.ndarray]:
+    """The row positions of each part, in random order."""
+    require_rows(table)
+    rng = np.random.default_rng(derive_seed("split", seed, repeat))
+    return partition(table, _sizes(protocol, len(table.frame)), rng)
+
+
+def build_split(table: Table, protocol: str, indices: Mapping[str, np.ndarray]) -> Split:
+    parts = {part: take_rows(table.frame, rows) for part, rows in indices.items()}
+    if table.fill_gaps:
+        for name in table.frame.columns[table.frame.isna().any()]:
+            _fill(name, parts, protocol)
+    schema = Schema.of(parts["train"], table.target)
+    return Split(parts["train"], parts["validation"], parts["test"], parts.get("holdout"), schema)
+
+
+def require_rows(table: Table, least: int = MIN_ROWS) -> None:
+    if len(table.frame) < least:
+        raise BenchError(
+            f"{table.name} has too few rows to set some aside for scoring: {len(table.frame)}. "
+            f"Give a table of at least {least}."
+        )
+
+
+def partition(
+    table: Table, sizes: Mapping[str, int], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Deal rows into parts of exactly these sizes, stratified by a categorical target. The first
+    part gets a row of every class, if it has room for that."""
+    strata = _strata(table)
+    left = rng.permutation(len(strata))
+    parts: dict[str, np.ndarray] = {}
+    for part, size in sizes.items():
+        classes = pd.Series(pd.factorize(strata[left])[0])
+        shares = _apportion(np.bincount(classes), size, every_class=not parts)
+        chosen = classes.groupby(classes).cumcount().to_numpy() < shares[classes]
+        parts[part], left = rng.permutation(left[chosen]), rng.permutation(left[~chosen])
+    return parts
+
+
+def take_rows(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """These rows alone: not even a dtype names a level that only other rows have."""
+    part = frame.take(rows).reset_index(drop=True)
+    for name in part.select_dtypes("category"):
+        part[name] = part[name].cat.remove_unused_categories()
+    return part
+
+
+def _sizes(protocol: str, rows: int) -> dict[str, int]:
+    if protocol == "tabforge":
+        # Equal sizes, so that the holdout can stand in for a synthetic table.
+        size = min(round(0.3 * rows), (rows - 1) // 3)
+        return {"train": size, "test": size, "holdout": size, "validation": rows - 3 * size}
+    if protocol == "tardis":
+        size = max(1, round(0.05 * rows))
+        return {"train": rows - 2 * size, "test": size, "validation": size}
+    raise unknown_name("protocol", protocol, PROTOCOLS)
+
+
+def _strata(table: Table) -> np.ndarray:
+    """Each row's class. Rows without a target form a class of their own."""
+    if table.target is None or table.frame[table.target].dtype != "category":
+        return np.zeros(len(table.frame), int)
+    return table.frame[table.target].cat.codes.to_numpy()
+
+
+def _apportion(counts: np.ndarray, size: int, every_class: bool) -> np.ndarray:
+    """Share `size` out in proportion to `counts`, by largest remainder."""
+    quotas = counts * size / counts.sum()
+    least = int(every_class and len(counts) <= size)
+    shares = np.maximum(quotas.astype(int), least)
+    for _ in range(shares.sum() - size):
+        shares[np.argmax(np.where(shares > least, shares - quotas, -np.inf))] -= 1
+    shares[np.argsort(shares - quotas, kind="stable")[: size - shares.sum()]] += 1
+    return shares
+
+
+def _fill(name: str, parts: dict[str, pd.DataFrame], protocol: str) -> None:
+    observed = parts["train"][name].dropna()
+    if observed.empty:
+        return
+    column = Column.of(observed)
+    if column.is_categorical:
+        value = observed.mode().iloc[0]
+    else:
+        value = column.rounded(observed.mean() if protocol == "tabforge" else observed.median())
+    for part in parts.values():
+        cells = part[name]
+        if cells.hasnans:
+            if column.is_categorical:
+                cells = cells.cat.set_categories(sorted({*cells.cat.categories, value}))
+            part[name] = cells.fillna(value)
