@@ -1,0 +1,128 @@
+"""Which generators show signs of memorising real rows, allowing for sampling noise.
+
+A sign is a score that lies beyond what fresh real rows would give, both by enough to matter and by
+more than chance explains on a table of that size.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from bench.results.summary import Summary
+
+FALSE_ALARMS = 0.01
+"""The chance of flagging an innocent generator, over all the datasets and signs of a run."""
+LEAST_EXCESS = 0.05
+LEAST_EXCESS_OF_COPIES = 0.01
+
+_COMPARED_SHARE = {"tabforge": 0.1, "tardis": 0.05}
+"""The smallest part of a table that these scores rest on: its validation rows."""
+_VARIANCE_TIMES_ROWS = {"dcr_share": 1 / 2, "membership_auc": 1 / 6}
+"""Without memorising. The first is twice a coin's, since real and synthetic rows are both samples;
+the second is that of the Mann-Whitney statistic."""
+
+
+@dataclass(frozen=True)
+class Memorising:
+    """Tables of booleans with a row for each dataset and a column for each generator."""
+
+    flagged: pd.DataFrame
+    checked: pd.DataFrame
+    """Whether an outright copy would have been flagged."""
+    signs: dict[str, list[str]]
+    """By generator, the metrics that flagged it."""
+
+    def answer(self, generator: str) -> str:
+        if self.flagged[generator].any():
+            return "yes"
+        return "no" if self.checked[generator].any() else "unknown"
+
+    def describe(self, generator: str) -> str:
+        """`answer`, with the number of datasets where a run has several."""
+        answer = self.answer(generator)
+        if answer != "yes" or len(self.flagged) == 1:
+            return answer
+        return f"yes {self.flagged[generator].sum()}/{self.checked[generator].sum()}"
+
+
+@dataclass(frozen=True)
+class _Sign:
+    metric: str
+    excess: pd.DataFrame
+    variance: pd.DataFrame
+    """Of the excess in a single repeat, for a generator that does not memorise."""
+    least: pd.Series
+    """By dataset, the smallest excess that matters."""
+    of_a_copy: pd.Series
+
+
+def find_memorising(summary: Summary) -> Memorising:
+    labels = summary.generators + summary.references
+    flagged = pd.DataFrame(False, summary.datasets, labels)
+    checked = flagged.copy()
+    signs: dict[str, list[str]] = {label: [] for label in labels}
+    found = list(_direct_signs(summary)) or list(_authenticity_signs(summary))
+    for sign in found:
+        z = NormalDist().inv_cdf(1 - FALSE_ALARMS / (len(found) * len(summary.datasets)))
+        repeats = summary.metrics[sign.metric].scored.clip(lower=1)
+        limit = (z * (sign.variance / repeats) ** 0.5).clip(lower=sign.least, axis=0)
+        beyond = sign.excess > limit
+        flagged |= beyond
+        checked |= beyond | (limit.lt(sign.of_a_copy, axis=0) & sign.excess.notna())
+        for label in beyond.columns[beyond.any()]:
+            signs[label].append(sign.metric)
+    return Memorising(flagged, checked, signs)
+
+
+def _direct_signs(summary: Summary) -> Iterator[_Sign]:
+    rows = _compared_rows(summary)
+    ones = pd.Series(1.0, summary.datasets)
+    for metric, variance in _VARIANCE_TIMES_ROWS.items():
+        if summary.has_values(metric):
+            excess = summary.metrics[metric].mean - 0.5
+            spread = (0 * excess).add(variance / rows, axis=0)
+            yield _Sign(metric, excess, spread, LEAST_EXCESS * ones, 0.5 * ones)
+    if (fresh := _holdout_scores(summary, "exact_match")) is not None:
+        mean = summary.metrics["exact_match"].mean
+        # Where real rows repeat anyway, favouring common rows raises the share without copying.
+        least = LEAST_EXCESS_OF_COPIES + fresh * (1 - fresh) / 2
+        spread = _variance_of_gap(mean, fresh, 3 * rows)
+        yield _Sign("exact_match", mean.sub(fresh, axis=0), spread, least, 1 - fresh)
+
+
+def _authenticity_signs(summary: Summary) -> Iterator[_Sign]:
+    """For runs without a direct measure: synthetic rows less authentic than fresh real ones."""
+    for metric in ("authenticity", "authenticity_paper"):
+        if (fresh := _holdout_scores(summary, metric)) is not None:
+            scores = summary.metrics[metric]
+            if summary.is_published:
+                variance = (scores.std**2).add(scores.std["real-holdout"] ** 2, axis=0)
+                variance /= summary.manifest.settings["repeats"]
+            else:
+                variance = _variance_of_gap(scores.mean, fresh, _compared_rows(summary))
+            least = pd.Series(LEAST_EXCESS, summary.datasets)
+            yield _Sign(metric, -scores.mean.sub(fresh, axis=0), variance, least, fresh)
+            return
+
+
+def _holdout_scores(summary: Summary, metric: str) -> pd.Series | None:
+    if not summary.has_values(metric) or "real-holdout" not in summary.references:
+        return None
+    fresh = summary.metrics[metric].mean["real-holdout"]
+    return fresh if fresh.notna().any() else None
+
+
+def _compared_rows(summary: Summary) -> pd.Series:
+    manifest = summary.manifest
+    share = _COMPARED_SHARE[manifest.settings.get("protocol", "tabforge")]
+    rows = [manifest.datasets[name].get("rows", np.nan) for name in summary.datasets]
+    return share * pd.Series(rows, summary.datasets, dtype=float)
+
+
+def _variance_of_gap(shares: pd.DataFrame, fresh: pd.Series, rows: pd.Series) -> pd.DataFrame:
+    """Of the difference between two shares of `rows` rows each, if they are equal in truth."""
+    pooled = shares.add(fresh, axis=0) / 2
+    return (2 * pooled * (1 - pooled)).div(rows, axis=0)

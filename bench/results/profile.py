@@ -1,0 +1,131 @@
+"""Aggregates of a table that are safe to share, for the report's column plots and correlation maps.
+
+A profile holds no row and no extreme value. A level is named only if `MIN_ROWS` rows have it, each
+bin holds that many, and the two outer bins are open-ended. Its size does not grow with the table.
+"""
+
+import math
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.schema import Column, Schema
+
+MIN_ROWS = 5
+MAX_COLUMNS = 16
+MAX_LEVELS = 8
+MAX_BINS = 20
+
+Profile = dict[str, Any]
+
+
+def profile_real(train: pd.DataFrame, schema: Schema) -> Profile:
+    """Choose the columns, bins and levels from the training rows, and count those rows in them."""
+    columns = [
+        {"name": column.name, "levels": _common_levels(train[column.name])}
+        if column.is_categorical
+        else {"name": column.name, **_bins(train[column.name].dropna().to_numpy(float), column)}
+        for column in _shown_columns(schema)
+    ]
+    layout = {"columns": columns, "total_columns": len(schema)}
+    return {**layout, **profile_synthetic(train, layout)}
+
+
+def profile_synthetic(synthetic: pd.DataFrame, real_profile: Profile) -> Profile:
+    """Count a canonical table in the real profile's bins.
+
+    `shares` has a list for each column: its bins, or its levels and then all others pooled; and
+    last the missing cells. `associations` has a value for each pair of columns, row by row above
+    the diagonal: Spearman's correlation for two numerical columns, else Cramér's V.
+    """
+    columns = real_profile["columns"]
+    coded = [_codes(synthetic[column["name"]], column) for column in columns]
+    numerical = [column["name"] for column in columns if "edges" in column]
+    spearman = synthetic[numerical].corr(method="spearman").fillna(0.0)
+    associations = [
+        spearman.at[first["name"], second["name"]]
+        if "edges" in first and "edges" in second
+        else _cramers_v(*first_codes, *second_codes)
+        for (first, first_codes), (second, second_codes) in combinations(
+            zip(columns, coded, strict=True), 2
+        )
+    ]
+    rows = max(len(synthetic), 1)
+    return {
+        "shares": [
+            (np.bincount(codes, minlength=n) / rows).round(3).tolist() for codes, n in coded
+        ],
+        "associations": [round(float(value), 2) for value in associations],
+    }
+
+
+def _shown_columns(schema: Schema) -> list[Column]:
+    """The target, and other columns spread evenly over the table, those that vary if it is wide."""
+    target = [column for column in schema if column.name == schema.target]
+    others = [column for column in schema if column.name != schema.target]
+    room = MAX_COLUMNS - len(target)
+    if len(others) > room:
+        others = [column for column in others if not column.is_constant] or others
+        spread = np.linspace(0, len(others) - 1, min(room, len(others))).round()
+        others = [others[int(position)] for position in spread]
+    return target + others
+
+
+def _common_levels(cells: pd.Series) -> list[str]:
+    counts = cells.value_counts().items()
+    common = sorted((-rows, str(level)) for level, rows in counts if rows >= MIN_ROWS)
+    return [level for _, level in common[:MAX_LEVELS]]
+
+
+def _bins(values: np.ndarray, column: Column) -> dict[str, Any]:
+    """Inner edges on a round grid of width `step`, merged until every bin has `MIN_ROWS` rows."""
+    values = np.sort(values)
+    tail = max(MIN_ROWS - 1, len(values) // 100)
+    if len(values) < 2 * MIN_ROWS or values[tail] == values[-1 - tail]:
+        return {"edges": [], "step": 1.0}
+    low, high = float(values[tail]), float(values[-1 - tail])
+    bins = min(MAX_BINS, max(4, len(values) // (2 * MIN_ROWS)))
+    step = _round_step(high / bins - low / bins)
+    grid = step * (math.floor(low / step) + np.arange(bins + 2.0))
+    if column.decimals == 0 and step < 5:
+        step = max(step, 1.0)
+        grid = step * (math.floor(low / step) + np.arange(bins + 2.0)) - 0.5
+    edges, below = [], 0
+    for edge in (float(f"{point:.14g}") for point in grid):
+        before = int(np.searchsorted(values, edge))
+        if min(before - below, len(values) - before) >= MIN_ROWS and edge < values[-1]:
+            edges.append(edge)
+            below = before
+    return {"edges": edges, "step": step}
+
+
+def _round_step(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that reaches `least`."""
+    power = 10.0 ** math.floor(math.log10(max(least, 1e-300)))
+    return next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= least)
+
+
+def _codes(cells: pd.Series, column: dict[str, Any]) -> tuple[np.ndarray, int]:
+    """Each cell's bin, and the number of bins."""
+    if "edges" in column:
+        last = len(column["edges"])
+        codes = np.searchsorted(column["edges"], cells.to_numpy(float), side="right")
+    else:
+        last = len(column["levels"])
+        named = cells.cat.set_categories(column["levels"]).cat.codes.to_numpy(np.int64)
+        codes = np.where(named < 0, last, named)
+    return np.where(cells.isna(), last + 1, codes), last + 2
+
+
+def _cramers_v(first: np.ndarray, height: int, second: np.ndarray, width: int) -> float:
+    """With Bergsma's correction, without which any two columns of a small table look related."""
+    joint = np.bincount(first * width + second, minlength=height * width).reshape(height, width)
+    joint = joint[joint.any(axis=1)][:, joint.any(axis=0)]
+    rows, freedom = len(first), np.array(joint.shape) - 1
+    if freedom.min() < 1 or freedom.max() >= rows - 1:
+        return 0.0
+    phi_squared = (joint**2 / np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum() - 1
+    excess = max(phi_squared - freedom.prod() / (rows - 1), 0.0)
+    return min(math.sqrt(excess / (freedom - freedom**2 / (rows - 1)).min()), 1.0)

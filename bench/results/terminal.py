@@ -1,0 +1,103 @@
+"""The leaderboard as plain text."""
+
+import textwrap
+
+import pandas as pd
+
+from bench.results.caveats import caveats, unavailable
+from bench.results.ranking import Standings
+from bench.results.records import COSTS, Manifest
+from bench.results.text import counted, listed, number, printable, shortened
+
+WIDTH = 100
+NAME_WIDTH = 28
+_GAP = "  "
+_HEADINGS = {
+    "alpha_precision": ("alpha", "prec."),
+    "authenticity": ("authen-", "ticity"),
+    "authenticity_paper": ("auth.", "paper"),
+    "membership_auc": ("member.", "auc"),
+    "detection_auc": ("detect.", "auc"),
+    "fit_seconds": ("fit", "s"),
+    "sample_seconds": ("sample", "s"),
+    "peak_memory_mb": ("memory", "MB"),
+}
+_WANTED_EARLY = ("local_utility", "shape", "trend", "dcr_share", "fit_seconds")
+
+
+def format_leaderboard(scores: pd.DataFrame, manifest: Manifest, fill: str = "worst") -> str:
+    """The ranking, with as many raw means as fit in `WIDTH` columns, and notes on reading it."""
+    standings = Standings(scores, manifest, fill)
+    lines = [*_table(standings), ""] if standings.order else []
+    for note in _notes(standings):
+        lines += textwrap.wrap(
+            printable(note), WIDTH, subsequent_indent="  ", break_on_hyphens=False
+        )
+    return "\n".join(lines)
+
+
+def _table(standings: Standings) -> list[str]:
+    summary, headline = standings.summary, standings.headline
+    labels = standings.order + summary.references
+    ranks = [
+        str(at) if headline and pd.notna(standings.means[headline][label]) else "-"
+        for at, label in enumerate(standings.order, 1)
+    ]
+    names = ["", "generator", *(shortened(label, NAME_WIDTH) for label in labels)]
+    name_width = max(map(len, names))
+    left = [
+        ["", "#", *ranks, *[""] * len(summary.references)],
+        [name.ljust(name_width) for name in names],
+    ]
+    if headline:
+        left.append(["", "ADTM", *(number(standings.adtm[headline][it], 2) for it in labels)])
+    right = [["", "memorises", *map(standings.memorising.describe, labels)]]
+    if summary.failures.any():
+        failed = (f"{summary.failures[it]}/{summary.attempts[it]}" for it in labels)
+        right.append(["", "failed", *failed])
+
+    room = WIDTH + len(_GAP) - sum(map(_width, left + right))
+    means = {}
+    for metric in sorted(standings.metrics, key=lambda it: it not in (headline, *_WANTED_EARLY)):
+        places = 2 if metric in COSTS else 3
+        column = [
+            *_heading(metric),
+            *(number(standings.means[metric][it], places) for it in labels),
+        ]
+        if _width(column) <= room:
+            means[metric] = column
+            room -= _width(column)
+    columns = left + [means[metric] for metric in standings.metrics if metric in means] + right
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    rows = [_GAP.join(row) for row in zip(*padded, strict=True)]
+    rule, cut = "-" * len(rows[0]), 2 + len(standings.order)
+    references = [rule, *rows[cut:]] if summary.references else []
+    return [row.rstrip() for row in [*rows[:2], rule, *rows[2:cut], *references] if row.strip()]
+
+
+def _heading(metric: str) -> tuple[str, str]:
+    first, _, last = metric.rpartition("_")
+    return _HEADINGS.get(metric, (shortened(first, 12), shortened(last, 12)))
+
+
+def _width(column: list[str]) -> int:
+    return max(map(len, column)) + len(_GAP)
+
+
+def _notes(standings: Standings) -> list[str]:
+    summary, memorising = standings.summary, standings.memorising
+    if standings.headline:
+        notes = [
+            f"Ranked by the ADTM of {standings.headline}: on each dataset the worst generator "
+            "scores 0 and the best, or real-train, 1. The other columns are raw means over "
+            f"{counted(len(summary.datasets), 'dataset')}."
+        ]
+    else:
+        notes = ["No generator has a score, so there is no ranking."]
+    if flagged := [it for it in standings.order if memorising.answer(it) == "yes"]:
+        signs = [f"{it} ({', '.join(memorising.signs[it])})" for it in flagged]
+        notes.append(f"Closer to the real rows they saw than chance allows: {listed(signs)}.")
+    notes += caveats(standings)
+    for reason, names in unavailable(standings).items():
+        notes.append(f"Unavailable: {listed(names)}: {reason}")
+    return notes
