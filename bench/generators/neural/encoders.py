@@ -29,18 +29,25 @@ class QuantileNormal:
         self._shares = np.where(counts > 1, counts / len(values), 0.0)
         self._margin = 0.5 / len(values)
 
+    def locate(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The middle and the length of the interval of probability that each value owns."""
+        at = np.searchsorted(self._values, values).clip(max=len(self._values) - 1)
+        shares = self._shares[at] * (self._values[at] == values)
+        return np.interp(values, self._values, self._middles), shares
+
+    def quantile(self, probability: np.ndarray) -> np.ndarray:
+        edges = self._middles[:, None] + self._shares[:, None] * [-0.5, 0.5]
+        # Rounding may put one share's end a hair past the next one's start.
+        return np.interp(probability, np.maximum.accumulate(edges.ravel()), self._values.repeat(2))
+
     def encode(self, values: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
-        probability = np.interp(values, self._values, self._middles)
+        probability, shares = self.locate(values)
         if rng is not None:
-            at = np.searchsorted(self._values, values).clip(max=len(self._values) - 1)
-            share = self._shares[at] * (self._values[at] == values)
-            probability += share * (rng.random(len(values)) - 0.5)
+            probability += shares * (rng.random(len(values)) - 0.5)
         return ndtri(probability.clip(self._margin, 1 - self._margin))
 
     def decode(self, scores: np.ndarray) -> np.ndarray:
-        edges = self._middles[:, None] + self._shares[:, None] * [-0.5, 0.5]
-        # Rounding may put one share's end a hair past the next one's start.
-        return np.interp(ndtr(scores), np.maximum.accumulate(edges.ravel()), self._values.repeat(2))
+        return self.quantile(ndtr(scores))
 
 
 class QuantileEncoder:
@@ -92,6 +99,45 @@ class ModeEncoder:
         for position, modes in enumerate(self.modes):
             values[:, position] = modes.decode(values[:, position], levels[:, position])
         return self.schema.from_arrays(values, levels[:, len(self.modes) :])
+
+
+class BinEncoder:
+    """Codes alone: the quantile bins of the numerical columns, then the categorical columns.
+    No bin splits a tie, and a bin decodes to a draw from the column's distribution inside it."""
+
+    def __init__(self, train: pd.DataFrame, schema: Schema, bins: int) -> None:
+        self.schema = schema
+        columns = schema.to_arrays(train)[0].T
+        self._maps = [QuantileNormal(values) for values in columns]
+        self._edges = [_bin_edges(values, bins) for values in columns]
+        self.sizes = [len(edges) - 1 for edges in self._edges]
+        self.sizes += [len(column.levels) for column in schema.categorical]
+
+    def encode(self, table: pd.DataFrame, device: str = "cpu") -> Tensor:
+        numbers, codes = self.schema.to_arrays(table)
+        bins = np.empty(numbers.shape, np.int64)
+        for position, (quantiles, edges) in enumerate(zip(self._maps, self._edges, strict=True)):
+            bins[:, position] = edges[1:-1].searchsorted(quantiles.locate(numbers[:, position])[0])
+        return torch.from_numpy(np.hstack([bins, codes])).to(device)
+
+    def decode(self, places: Tensor, codes: Tensor) -> pd.DataFrame:
+        """`places` says where in its bin each number lies, from 0 to 1."""
+        values, levels = _arrays(places, codes)
+        for position, (quantiles, edges) in enumerate(zip(self._maps, self._edges, strict=True)):
+            in_bins = levels[:, position] + values[:, position]
+            values[:, position] = quantiles.quantile(np.interp(in_bins, range(len(edges)), edges))
+        return self.schema.from_arrays(values, levels[:, len(self._maps) :])
+
+
+def _bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
+    """In probability, from 0 to 1. With few distinct values, each has a bin of its own."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    ends = shares.cumsum()
+    if len(shares) > bins:
+        is_large = shares >= 1 / bins
+        changes = np.diff(np.floor((ends - shares / 2) * bins)) > 0
+        ends = ends[np.append(changes | is_large[1:] | is_large[:-1], True)]
+    return np.append(0.0, ends)
 
 
 def _tensors(numbers: np.ndarray, codes: np.ndarray, device: str) -> tuple[Tensor, Tensor]:

@@ -1,9 +1,8 @@
-"""The modes of one numerical column: its spikes, and a Bayesian Gaussian mixture of the rest."""
+"""The modes of one numerical column: its spikes, and a Gaussian mixture of the rest."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma
 
 SPREADS = 4
 """A scalar of 1 lies this many standard deviations from its mode's mean."""
@@ -11,8 +10,8 @@ MIN_WEIGHT = 0.005
 SPIKE_SHARE = 0.08
 MIN_SPIKE_ROWS = 3
 SUMMARY_POINTS = 200
-ITERATIONS = 60
-CONCENTRATION = 1e-3
+ITERATIONS = 40
+PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -58,32 +57,47 @@ class Modes:
         return values.clip(self.low, self.high)
 
 
-def fit_mixture(ordered: np.ndarray, components: int) -> np.ndarray:
-    """Row counts, means and spreads (3, modes) of a variational mixture of sorted values.
+def fit_mixture(ordered: np.ndarray, most: int) -> np.ndarray:
+    """Row counts, means and spreads (3, modes) of a Gaussian mixture of sorted values.
 
-    The updates are those of Bishop (2006), section 10.2, whose sparse Dirichlet prior empties the
-    components that are not needed. They run on the moments of consecutive runs of values, so
-    their cost does not grow with the rows.
+    Components are added while the Bayesian information criterion gains: a needless mode hides the
+    order of the values from a network. The fit runs on the moments of consecutive runs of values,
+    so its cost does not grow with the rows.
     """
     centre, scale = ordered.mean(), ordered.std()
     standard = (ordered - centre) / scale
     rows, points = len(standard), min(len(standard), SUMMARY_POINTS)
     powers = np.stack([np.ones(rows), standard, standard**2], axis=1)
     moments = np.add.reduceat(powers, np.arange(points) * rows // points)
-    per_row = moments / moments[:, :1]
     # The prior spread follows the bulk of the values, which a long tail would otherwise blur.
     bulk = np.subtract(*np.quantile(standard, [0.75, 0.25])) / 1.35
     prior_variance = np.clip(bulk, 0.01, 1) ** 2 / 4
-    belongs = np.eye(components)[np.arange(points) * components // points]
-    for _ in range(ITERATIONS):
-        counts, sums, squares = moments.T @ belongs + 1e-12
-        means = sums / counts
-        variances = (prior_variance + (squares - sums * means).clip(0)) / (counts + 1)
-        log_precisions = digamma((counts + 1) / 2) - np.log(variances * (counts + 1) / 2)
-        constant = digamma(counts + CONCENTRATION) + (log_precisions - 1 / counts) / 2
-        quadratic = [constant - means**2 / variances / 2, means / variances, -0.5 / variances]
-        scores = per_row @ np.array(quadratic)
-        belongs = np.exp(scores - scores.max(1, keepdims=True))
-        belongs /= belongs.sum(1, keepdims=True)
+    fits, criteria = [], []
+    for components in range(1, most + 1):
+        fit, log_likelihood = _maximise_posterior(moments, components, prior_variance)
+        fits.append(fit)
+        criteria.append(3 * components * np.log(rows) - 2 * log_likelihood)
+        if components - 1 - np.argmin(criteria) >= PATIENCE:
+            break
+    counts, means, variances = fits[np.argmin(criteria)]
     modes = np.stack([counts, centre + scale * means, scale * np.sqrt(variances)])
     return modes[:, counts >= min(MIN_WEIGHT * rows, counts.max())]
+
+
+def _maximise_posterior(
+    moments: np.ndarray, components: int, prior_variance: float
+) -> tuple[np.ndarray, float]:
+    """Expectation-maximisation, with a prior worth one row on each variance."""
+    points, per_row = len(moments), moments / moments[:, :1]
+    belongs = np.eye(components)[:, np.arange(points) * components // points]
+    for _ in range(ITERATIONS):
+        counts, sums, squares = (belongs @ moments).T + 1e-12
+        means = sums / counts
+        variances = (prior_variance + np.maximum(squares - sums * means, 0)) / (counts + 1)
+        constant = np.log(counts) - (np.log(variances) + means**2 / variances) / 2
+        scores = np.array([constant, means / variances, -0.5 / variances]).T @ per_row.T
+        peaks = scores.max(0)
+        belongs = np.exp(scores - peaks)
+        totals = belongs.sum(0)
+        belongs /= totals
+    return np.array([counts, means, variances]), moments[:, 0] @ (peaks + np.log(totals))
