@@ -154,10 +154,11 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Schema":
-        columns = (Column(**{**it, "levels": tuple(it["levels"])}) for it in content["columns"])
-        return cls(tuple(columns), content["target"])
+    def with_integers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A canonical table as it is stored: whole-number columns in an integer type."""
+        whole = [table[column.name] for column in self.numerical if column.decimals == 0]
+        exact = [cells for cells in whole if not (cells.abs() > 2**53).any()]
+        return table.astype({it.name: "Int64" if it.hasnans else "int64" for it in exact})
 
 
 def decimals_of(values: np.ndarray) -> int | None:

@@ -77,6 +77,10 @@ class Generator:
         return None
 
     @classmethod
+    def has_validation_loss(cls) -> bool:
+        return cls.validation_loss is not Generator.validation_loss
+
+    @classmethod
     def unavailable(cls, options: Mapping[str, Any]) -> str | None:
         """How to get what these options need and this machine lacks, such as weights."""
         return None

@@ -23,7 +23,7 @@ class Fitted:
         """A canonical table with the real columns. Raises `InvalidOutput`."""
         table = pd.DataFrame(index=pd.RangeIndex(rows))
         if len(self.schema):
-            _seed_global_generators(seed)
+            seed_global_generators(seed)
             table = self.schema.conform(self.generator.sample(rows, seed), rows)
         return self.completion.restore(table) if self.completion else table
 
@@ -42,7 +42,7 @@ def fit(generator: Generator, train: pd.DataFrame, context: Context) -> Fitted:
         train, validation = completion.complete(train), completion.complete(context.validation)
         context = replace(context, schema=completion.schema, validation=validation)
     if len(context.schema):
-        _seed_global_generators(context.seed)
+        seed_global_generators(context.seed)
         generator.fit(train, context)
     return Fitted(generator, context.schema, completion)
 
@@ -52,7 +52,7 @@ def _own_copy(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     return schema.from_arrays(*schema.to_arrays(table))
 
 
-def _seed_global_generators(seed: int) -> None:
+def seed_global_generators(seed: int) -> None:
     """Many libraries draw from the process-wide generators, which no argument reaches."""
     random.seed(seed)
     np.random.seed(seed % 2**32)

@@ -21,6 +21,10 @@ class Range:
     log: bool = False
     step: float | None = None
 
+    def __str__(self) -> str:
+        spacing = " (log)" if self.log else f" by {self.step:g}" if self.step else ""
+        return f"{self.low:g} to {self.high:g}{spacing}"
+
 
 class Option:
     """A class attribute of a generator. On an instance it reads as the configured value.

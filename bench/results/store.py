@@ -1,5 +1,6 @@
 """Read and write a run folder. Every file appears whole or not at all."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,15 @@ from typing import Any
 import pandas as pd
 
 from bench.errors import BenchError
-from bench.results.records import COSTS, FORMAT_VERSION, SCORE_COLUMNS, Cell, Manifest, Record
+from bench.results.records import (
+    COSTS,
+    FAILURES,
+    FORMAT_VERSION,
+    SCORE_COLUMNS,
+    Cell,
+    Manifest,
+    Record,
+)
 from bench.storage import read_json, replacing, write_json
 
 
@@ -17,7 +26,41 @@ class RunFolder:
         self.manifest_path = self.path / "run.json"
         self.scores_path = self.path / "scores.csv"
         self.report_path = self.path / "report" / "index.html"
+        self.lock_path = self.path / ".lock"
+        self.ledger_path = self.path / "slurm.json"
         self._tasks = self.path / "tasks"
+
+    def claim(self) -> None:
+        """Make the folder, or make sure that a run there would overwrite nothing of the user's."""
+        is_ours = self.manifest_path.exists() or self._tasks.is_dir()
+        taken = [path for path in (self.scores_path, self.report_path.parent) if path.exists()]
+        if taken and not is_ours:
+            raise BenchError(
+                f"{self.path} is not a run folder, and a run would overwrite its {taken[0].name}. "
+                "Choose another --out."
+            )
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.lock_path.touch()
+        except OSError as error:
+            raise BenchError(f"Cannot write to {self.path}: {error.strerror}.") from None
+
+    def remove_if_unused(self) -> None:
+        """A request that was refused leaves no empty folder behind."""
+        if all(path == self.lock_path for path in self.path.iterdir()):
+            self.lock_path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.rmdir()
+
+    def remove_partial_files(self) -> None:
+        for path in [*self.path.glob(".*.partial"), *self.path.glob("*/.*.partial")]:
+            path.unlink()
+
+    def has_current_report(self) -> bool:
+        if not self.report_path.exists():
+            return False
+        built = self.report_path.stat().st_mtime_ns
+        return all(it.stat().st_mtime_ns <= built for it in (self.manifest_path, self._tasks))
 
     def create(self) -> None:
         for name in ("tasks", "tables", "profiles"):
@@ -56,6 +99,13 @@ class RunFolder:
     def write_record(self, record: Record) -> None:
         write_json(self._tasks / f"{record.id}.json", asdict(record))
 
+    def forget(self, task_id: str | None) -> None:
+        (self._tasks / f"{task_id}.json").unlink(missing_ok=True)
+
+    def checkpoint_path(self, task_id: str) -> Path:
+        """The trials of a tuner that is still searching."""
+        return self._tasks / f"{task_id}.trials"
+
     def table_path(self, task_id: str) -> Path:
         return self.path / "tables" / f"{task_id}.parquet"
 
@@ -77,6 +127,21 @@ class RunFolder:
     def write_scores(self, scores: pd.DataFrame) -> None:
         with replacing(self.scores_path) as scratch:
             scores.to_csv(scratch, index=False)
+
+
+def cell_states(scores: pd.DataFrame, manifest: Manifest) -> list[tuple[str, str]]:
+    """For each cell: ok, pending, unavailable or one of `FAILURES`, with the reason."""
+    place = ["dataset", "generator", "repeat"]
+    asked = scores[scores["metric"].isin(manifest.metrics)]
+    counts = asked.groupby(place).size().to_dict()
+    troubled = asked[asked["status"].isin([*FAILURES, "unavailable"])].drop_duplicates(place)
+    trouble = {row[:3]: row[3:] for row in troubled[[*place, "status", "reason"]].itertuples(False)}
+    states = []
+    for cell in manifest.cells:
+        key = (cell.dataset, cell.generator, cell.repeat)
+        is_pending = not cell.unavailable and counts.get(key, 0) < len(cell.metrics)
+        states.append(trouble.get(key, ("pending" if is_pending else "ok", "")))
+    return states
 
 
 def no_value(status: str, reason: str) -> dict[str, Any]:

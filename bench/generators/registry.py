@@ -1,0 +1,242 @@
+"""From what a user typed to generators. A model is imported only once it is chosen."""
+
+import logging
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import metadata, resources
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from bench.errors import BenchError, install_hint, unknown_name
+from bench.generators import synthcity
+from bench.generators.card import Card
+from bench.generators.contract import Generator
+from bench.generators.isolated import Isolated
+from bench.generators.options import Option
+from bench.generators.origins import Given, Importable, checked, source_digest
+
+log = logging.getLogger(__name__)
+
+GROUPS = ("all", "paper", "fast")
+_EXTRA_MODULES = {
+    "neural": ("torch", "safetensors", "zuko"),
+    "nrgboost": ("nrgboost",),
+    "tabpfn": ("torch", "safetensors", "tabpfn"),
+    "upstream": ("uv",),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A generator, and the options that the user set on it."""
+
+    name: str
+    origin: Importable | Given
+    listed: Card | None = None
+    """The catalog's card; a plugin's comes from its class."""
+    extra: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    implied: Mapping[str, Any] = field(default_factory=dict)
+    """Options that the name stands for, and that the label therefore leaves out."""
+    in_group: bool = False
+    """Whether it came only through a group, and so may be unavailable without stopping a run."""
+
+    @property
+    def label(self) -> str:
+        shown = ",".join(f"{name}={_spelt(value)}" for name, value in sorted(self.options.items()))
+        return f"{self.name}[{shown}]" if shown else self.name
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in catalog()
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return not self.is_built_in or "torch" in _EXTRA_MODULES.get(self.extra or "", ())
+
+    @property
+    def card(self) -> Card:
+        if self.listed and not self.options:
+            return self.listed
+        try:
+            generator = self.load()
+        except BenchError:
+            return self.listed or Card()
+        return generator.describe(self.listed or generator.card, self.resolved("standard"))
+
+    def load(self) -> type[Generator]:
+        return self.origin.load()
+
+    def with_options(self, options: Mapping[str, Any]) -> "Choice":
+        """Checked and typed where the class can be loaded; otherwise it will not run anyway."""
+        if options and not self.missing_extra():
+            typed = self.load().resolve_options("standard", options)
+            options = {name: typed[name] for name in options}
+        return replace(self, options={**self.options, **options})
+
+    def resolved(self, preset: str) -> dict[str, Any]:
+        return self.load().resolve_options(preset, {**self.implied, **self.options})
+
+    def search_space(self) -> dict[str, Option]:
+        """The options to tune: those with a search range that the user has not set."""
+        options = self.load().options().items()
+        return {name: it for name, it in options if it.search and name not in self.options}
+
+    def code_version(self) -> list[Any]:
+        generator = self.load()
+        return [generator.version, generator.requirements, source_digest(generator)]
+
+    def build(self, preset: str) -> Generator:
+        generator, options = self.load(), self.resolved(preset)
+        if generator.requirements:
+            return Isolated(self.origin, preset, options)
+        return generator().configure(preset, **options)
+
+    def missing_extra(self) -> str | None:
+        return _missing_extra(self.extra) if self.extra else None
+
+    def listed_fix(self) -> str | None:
+        """`unavailable`, without the slow import of a model that needs only its extra."""
+        needs_weights = catalog().get(self.name, {}).get("family") == "foundation"
+        return self.unavailable() if needs_weights or not self.listed else self.missing_extra()
+
+    def unavailable(self, preset: str = "standard") -> str | None:
+        """What to do so that it can run here, or None if it can."""
+        if fix := self.missing_extra():
+            return fix
+        try:
+            generator = self.load()
+        except BenchError as error:
+            return str(error)
+        if generator.requirements and (fix := _missing_extra("upstream")):
+            return fix
+        return generator.unavailable(self.resolved(preset))
+
+
+def _missing_extra(extra: str) -> str | None:
+    return None if all(map(find_spec, _EXTRA_MODULES[extra])) else install_hint(extra)
+
+
+def _spelt(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@cache
+def catalog() -> dict[str, dict[str, Any]]:
+    return tomllib.loads((resources.files(__package__) / "catalog.toml").read_text("utf-8"))
+
+
+def catalog_card(name: str) -> Card:
+    entry = catalog()[name]
+    return Card(**{key: entry[key] for key in entry.keys() - {"class", "extra", "fast"}})
+
+
+def registered() -> dict[str, Choice]:
+    """Every generator that has a name: the built-in ones, then installed plugins."""
+    choices = {}
+    for name, entry in catalog().items():
+        if "class" in entry:
+            origin = Importable(*f"{__package__}.{entry['class']}".split(":"))
+            choices[name] = Choice(name, origin, catalog_card(name), entry.get("extra"))
+    for point in metadata.entry_points(group="bench.generators"):
+        if point.name in (*catalog(), *choices, *GROUPS):
+            log.warning("Ignoring the plugin %s: the name %r is taken.", point.value, point.name)
+        else:
+            choices[point.name] = Choice(point.name, Importable(point.module, point.attr))
+    return choices
+
+
+def upstream() -> dict[str, Choice]:
+    origin = Importable(synthcity.__name__, "Synthcity")
+    return {
+        f"synthcity/{plugin}": Choice(
+            f"synthcity/{plugin}",
+            origin,
+            synthcity.card(plugin),
+            "upstream",
+            {},
+            {"plugin": plugin},
+        )
+        for plugin in synthcity.PLUGINS
+    }
+
+
+def group_members(group: str) -> list[Choice]:
+    def belongs(entry: Mapping[str, Any]) -> bool:
+        if group == "paper":
+            return entry.get("family") in ("dataset-specific", "foundation")
+        return entry.get("fast", False) if group == "fast" else entry.get("family") != "reference"
+
+    return [
+        replace(choice, in_group=True)
+        for name, choice in registered().items()
+        if belongs(catalog().get(name, {}))
+    ]
+
+
+def choose(spec: str | type[Generator]) -> Choice:
+    """One generator: a name, `file.py:Class` or a class, perhaps with `[option=value,...]`."""
+    if not isinstance(spec, str):
+        generator = checked(spec)
+        return Choice(_plugin_name(generator.__name__, generator.__module__), Given(generator))
+    parts = re.fullmatch(r"(.+\.py:\w+|[^\[\]]+?)\s*(?:\[(.*)\])?", spec.strip())
+    if not parts:
+        raise BenchError(f"Cannot read the generator {spec!r}. Write name[option=value,...].")
+    return _named(parts[1]).with_options(_parse_options(parts[2] or "", spec))
+
+
+def _named(name: str) -> Choice:
+    file, _, class_name = name.rpartition(":")
+    if file.endswith(".py"):
+        path = Path(file).expanduser().resolve()
+        if not path.is_file():
+            raise BenchError(f"There is no generator file {file}.")
+        origin = Importable(str(path), class_name)
+        origin.load()
+        return Choice(_plugin_name(class_name, path.name), origin)
+    if name.endswith(".py"):
+        raise BenchError(f"Name the class too: {name}:ClassName.")
+    known = {**registered(), **upstream()}
+    if choice := known.get(name) or known.get(name.lower()):
+        return choice
+    if name in catalog() or name in GROUPS:
+        raise BenchError(f"{name} is a reference or a group. Name one generator here.")
+    raise unknown_name("generator", name, [*known, *GROUPS], "See `bench list generators`.")
+
+
+def _plugin_name(class_name: str, place: str) -> str:
+    """A plugin never appears under the name of a built-in generator."""
+    return f"{place}:{class_name}" if class_name.lower() in catalog() else class_name
+
+
+def _parse_options(text: str, spec: str) -> dict[str, str]:
+    options = {}
+    for item in filter(str.strip, text.split(",")):
+        name, equals, value = map(str.strip, item.partition("="))
+        if not equals or name in options:
+            raise BenchError(f"In {spec!r}, give each option once, as option=value.")
+        options[name] = value
+    return options
+
+
+def resolve_generators(specs: Iterable[str | type[Generator] | Choice]) -> list[Choice]:
+    """The distinct generators that `specs` name. References are left to the run, which has all."""
+    chosen: dict[str, Choice] = {}
+    for spec in specs:
+        if isinstance(spec, str) and catalog().get(spec, {}).get("family") == "reference":
+            continue
+        if isinstance(spec, str) and spec.lower() in GROUPS:
+            choices = group_members(spec.lower())
+        else:
+            choices = [spec if isinstance(spec, Choice) else choose(spec)]
+        for choice in choices:
+            earlier = chosen.setdefault(choice.label, choice)
+            if earlier.origin != choice.origin:
+                raise BenchError(f"Two generators are both called {choice.label}. Rename one.")
+            if not choice.in_group:
+                chosen[choice.label] = choice
+    return list(chosen.values())

@@ -1,0 +1,214 @@
+"""`bench.run`: plan a study, do what is missing, and write the scores and the report."""
+
+import logging
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from bench.datasets.splits import split_table
+from bench.datasets.table import Table
+from bench.errors import BenchError, Unavailable
+from bench.results.merging import COMPARABLE, is_comparable, merged
+from bench.results.profile import profile_real
+from bench.results.ranking import leaderboard
+from bench.results.records import FAILURES, Manifest
+from bench.results.store import RunFolder, cell_states
+from bench.results.terminal import format_leaderboard
+from bench.runner import slurm, workspace
+from bench.runner.forecast import Forecast, forecast
+from bench.runner.local import run_locally
+from bench.runner.plan import Planner, in_running_order
+from bench.runner.progress import Progress
+from bench.runner.study import Study, make_study
+from bench.runner.tasks import Chain
+from bench.storage import write_json
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class RunResult:
+    folder: Path
+    scores: pd.DataFrame
+    """The content of scores.csv."""
+    manifest: Manifest
+    report: Path
+    failed: int
+    """How many of the requested cells have a failed score."""
+    unfinished: int
+    """How many of them have no outcome yet, as when Slurm jobs are waiting or were cancelled."""
+    detached: bool
+    """Whether Slurm jobs were left running."""
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        return leaderboard(self.scores, self.manifest)
+
+    def __str__(self) -> str:
+        return f"{format_leaderboard(self.scores, self.manifest)}\n\nReport: {self.report}"
+
+
+def run(
+    generators: Any = None,
+    datasets: Any = None,
+    *,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> RunResult | Forecast:
+    """Benchmark generators on tables. The keywords are the flags of `bench run`.
+
+    `generators` are names or `Generator` subclasses. `datasets` are names, paths or DataFrames, or
+    a dict of DataFrames by name. With `dry_run=True` the result is a `Forecast`.
+    """
+    study = make_study({"generators": generators, "datasets": datasets, **settings}, config)
+    if study.executor == "slurm" and not study.dry_run:
+        slurm.require_cluster()
+    planner = Planner(study)
+    folder = RunFolder(Path(study.out or _default_folder(planner)).expanduser().absolute())
+    if study.dry_run:
+        return forecast(planner, folder)
+    with _exclusive(folder):
+        private = workspace.workspace_of(folder.path)
+        try:
+            return _run(planner, folder, private)
+        finally:
+            if not slurm.has_live_jobs(folder):
+                workspace.clear(private)
+
+
+def _default_folder(planner: Planner) -> Path:
+    study = planner.study
+    is_named = isinstance(study.datasets, list) and isinstance(study.datasets[0], str)
+    name = Path(study.datasets[0]).stem if is_named else planner.sources[0].name
+    return Path("runs") / re.sub(r"[^\w-]+", "_", f"{name}-{study.preset}")
+
+
+@contextmanager
+def _exclusive(folder: RunFolder) -> Iterator[None]:
+    folder.claim()
+    lock = FileLock(folder.lock_path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise BenchError(
+            f"Another run is using {folder.path}. Wait for it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+        folder.remove_if_unused()
+
+
+def _run(planner: Planner, folder: RunFolder, private: Path) -> RunResult:
+    earlier = folder.read_manifest() if folder.manifest_path.exists() else None
+    requested, chains = _load_tables(planner, folder, private)
+    manifest = _with_earlier(requested, earlier)
+    for entrant in planner.entrants:
+        if entrant.unavailable:
+            log.warning("%s is unavailable: %s", entrant.label, entrant.unavailable)
+    if manifest != earlier:
+        folder.create()
+        folder.write_manifest(manifest)
+    try:
+        if chains:
+            _execute(in_running_order(chains), planner.study, folder, manifest)
+    finally:
+        scores = folder.scores(manifest)
+        folder.write_scores(scores)
+    if not folder.has_current_report():
+        from bench.results.report import build_report
+
+        build_report(folder)
+    states = Counter(state for state, _ in cell_states(scores, requested))
+    failed, unfinished = sum(states[state] for state in FAILURES), states["pending"]
+    detached = slurm.has_live_jobs(folder)
+    return RunResult(
+        folder.path, scores, manifest, folder.report_path, failed, unfinished, detached
+    )
+
+
+def _load_tables(
+    planner: Planner, folder: RunFolder, private: Path
+) -> tuple[Manifest, list[Chain]]:
+    """The requested manifest and its unfinished chains. One table is in memory at a time."""
+    manifest, unfinished, retry = planner.manifest(), {}, planner.study.retry_failed
+    for source in planner.sources:
+        try:
+            table = source.load()
+        except Unavailable as error:
+            if len(planner.sources) == 1:
+                raise
+            log.warning("%s is unavailable: %s", source.name, error)
+            planner.add_unavailable(source, str(error), manifest)
+            continue
+        chains = planner.add_table(table, private, manifest)
+        if left := [chain for chain in chains if chain.tasks_left(folder, retry)]:
+            _stage(table, left[0], folder)
+        # Two labels can stand for the same work, as when a variant names the default.
+        unfinished |= {chain.id: chain for chain in left}
+    if all(entry["unavailable"] for entry in manifest.datasets.values()):
+        raise BenchError("None of the tables can be had. Each one's reason is given above.")
+    return manifest, list(unfinished.values())
+
+
+def _stage(table: Table, chain: Chain, folder: RunFolder) -> None:
+    """Hand a table to the workers, and keep the aggregates that the report shows of it."""
+    ref = chain.steps[0].split
+    workspace.stash(table, ref.table_path)
+    profile_path = folder.profile_path(ref.dataset_id)
+    if not profile_path.exists():
+        split = split_table(table, ref.protocol, ref.seed, 0)
+        folder.create()
+        write_json(profile_path, profile_real(split.train, split.schema))
+
+
+def _with_earlier(requested: Manifest, earlier: Manifest | None) -> Manifest:
+    if earlier is None:
+        return requested
+    if is_comparable(earlier, requested):
+        return merged(earlier, requested)
+    log.warning(
+        "The folder's last run had another %s, so its scores are not shown beside these. "
+        "Its tasks are kept: run that command again to get them back.",
+        " and ".join(it for it in COMPARABLE if earlier.settings[it] != requested.settings[it]),
+    )
+    return requested
+
+
+def _execute(chains: list[Chain], study: Study, folder: RunFolder, manifest: Manifest) -> None:
+    if study.executor == "slurm":
+        slurm.run_on_slurm(chains, study, folder)
+        return
+    if slurm.has_live_jobs(folder):
+        raise BenchError(f"Slurm jobs are still writing to {folder.path}. Use --executor slurm.")
+    folder.remove_partial_files()
+    log.info("%d cells to do, into %s", sum(len(chain.steps) for chain in chains), folder.path)
+    progress, saved = Progress(chains), time.monotonic()
+
+    def on_tick() -> None:
+        nonlocal saved
+        progress.show()
+        if time.monotonic() - saved > SAVE_SECONDS:
+            folder.write_scores(folder.scores(manifest))
+            saved = time.monotonic()
+
+    run_locally(
+        chains,
+        folder,
+        jobs=study.jobs,
+        threads=study.threads,
+        retry_failed=study.retry_failed,
+        on_done=progress.on_done,
+        on_tick=on_tick,
+    )

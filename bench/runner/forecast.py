@@ -1,0 +1,93 @@
+"""What `--dry-run` says: the tasks, what is unavailable, and a bound on the time."""
+
+from dataclasses import dataclass
+
+from bench.datasets.sources import CatalogSource
+from bench.errors import Unavailable
+from bench.results.store import RunFolder
+from bench.runner.local import default_jobs
+from bench.runner.plan import Entrant, Planner
+from bench.runner.progress import spell_duration
+from bench.runner.study import Study
+from bench.runner.workspace import workspace_of
+
+
+@dataclass(frozen=True)
+class Forecast:
+    shape: str
+    tasks: dict[str, int]
+    """The number of tune, generate and score tasks."""
+    done: int
+    unavailable: dict[str, str]
+    to_download: list[str]
+    max_seconds: float
+    """If every tuner and fit ran to its limit, one after another. Scoring comes on top."""
+    workers: int
+
+    def __str__(self) -> str:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in self.tasks.items() if count)
+        bound = spell_duration(self.max_seconds / self.workers)
+        lines = [
+            self.shape,
+            f"{sum(self.tasks.values())} tasks ({kinds}), {self.done} already done",
+            f"At most {bound} of tuning and fitting on {self.workers} workers, if every task ran "
+            "to its limit; scoring comes on top",
+        ]
+        if self.to_download:
+            lines.append(f"To download: {', '.join(self.to_download)}")
+        lines += [f"Unavailable: {name}: {fix}" for name, fix in self.unavailable.items()]
+        return "\n".join(lines)
+
+
+def tuning_seconds(study: Study, splits: int) -> float:
+    """The longest that one tuner can take."""
+    return study.tune.seconds or (study.tune.trials or 0) * study.time_limit * splits
+
+
+def forecast(planner: Planner, folder: RunFolder) -> Forecast:
+    study, entrants = planner.study, [it for it in planner.entrants if not it.unavailable]
+    unavailable = {it.label: it.unavailable for it in planner.entrants if it.unavailable}
+    if planner.panel_fix:
+        unavailable[f"the {study.panel} panel"] = planner.panel_fix
+    done = _tasks_done(planner, folder, unavailable)
+    tables = sum(source.name not in unavailable for source in planner.sources)
+    splits, tuners = tables * study.repeats, _count(entrants, "is_tuned")
+    shared = study.repeats if study.tune_mode == "paper" else 1
+    tasks = {
+        "tune": tuners * splits // shared,
+        "generate": _count(entrants, "model") * splits,
+        "score": len(entrants) * splits,
+    }
+    uses_gpu = any(it.model and it.model.device == "cuda" for it in entrants)
+    is_slurm = study.executor == "slurm"
+    workers = study.array_width if is_slurm else study.jobs or default_jobs(study.threads, uses_gpu)
+    return Forecast(
+        f"{tables} datasets x {len(entrants)} generators (references included) x "
+        f"{study.repeats} repeats, into {folder.path}",
+        tasks,
+        done,
+        unavailable,
+        [source.name for source in planner.sources if not source.is_at_hand],
+        tasks["tune"] * tuning_seconds(study, shared) + tasks["generate"] * study.time_limit,
+        max(1, min(workers, tasks["generate"] // shared)),
+    )
+
+
+def _count(entrants: list[Entrant], attribute: str) -> int:
+    return sum(bool(getattr(entrant, attribute)) for entrant in entrants)
+
+
+def _tasks_done(planner: Planner, folder: RunFolder, unavailable: dict[str, str]) -> int:
+    """Nothing is downloaded. Users' own files are read in any case, to find their faults now."""
+    done, manifest, has_records = 0, planner.manifest(), folder.manifest_path.exists()
+    for source in planner.sources:
+        if not source.is_at_hand or (isinstance(source, CatalogSource) and not has_records):
+            continue
+        try:
+            chains = planner.add_table(source.load(), workspace_of(folder.path), manifest)
+        except Unavailable as error:
+            unavailable[source.name] = str(error)
+            continue
+        for chain in chains:
+            done += len(chain.task_ids) - len(chain.tasks_left(folder, planner.study.retry_failed))
+    return done

@@ -1,0 +1,90 @@
+"""Run chains on this machine, with its cores and GPUs shared out among workers."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from functools import cache
+from importlib.util import find_spec
+
+import psutil
+
+from bench.results.records import Record
+from bench.results.store import RunFolder
+from bench.runner.chains import ChainRunner
+from bench.runner.supervisor import Stopped, Worker
+from bench.runner.tasks import Chain
+
+WORKER_BYTES = 2 * 2**30
+WORKERS_A_GPU = 4
+_THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def gpus() -> list[str]:
+    """The ids of the GPUs that torch can use. Importing it is slow, so the driver is seen first."""
+    if not (shutil.which("nvidia-smi") and find_spec("torch")):
+        return []
+    import torch
+
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = torch.cuda.device_count()
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+def default_jobs(threads: int | None, uses_gpu: bool) -> int:
+    jobs = min(cores() // (threads or 1), psutil.virtual_memory().total // WORKER_BYTES)
+    return max(1, min(jobs, WORKERS_A_GPU * len(gpus())) if uses_gpu else jobs)
+
+
+def _environment(slot: int, threads: int, uses_gpu: bool) -> dict[str, str]:
+    environment = {f"{pool}_NUM_THREADS": str(threads) for pool in _THREAD_VARIABLES}
+    # A plugin that loops over a set must give the same table in every worker.
+    environment["PYTHONHASHSEED"] = "0"
+    if uses_gpu and gpus():
+        environment["CUDA_VISIBLE_DEVICES"] = gpus()[slot % len(gpus())]
+    return environment
+
+
+def run_locally(
+    chains: Sequence[Chain],
+    folder: RunFolder,
+    *,
+    jobs: int | None,
+    threads: int | None,
+    retry_failed: bool,
+    on_done: Callable[[Chain, list[Record], float], None] = lambda *_: None,
+    on_tick: Callable[[], None] = lambda: None,
+) -> None:
+    """Each worker has a thread here that feeds and watches it."""
+    uses_gpu = any(chain.model and chain.model.device == "cuda" for chain in chains)
+    jobs = min(jobs or default_jobs(threads, uses_gpu), len(chains))
+    stop, queue = threading.Event(), iter(list(chains))
+
+    def serve(slot: int, queue: Iterator[Chain]) -> None:
+        worker = Worker(_environment(slot, threads or 1, uses_gpu), stop)
+        # Scores do not depend on the thread count, so scoring may use the spare cores.
+        runner = ChainRunner(folder, worker, threads or max(1, cores() // jobs), retry_failed)
+        with closing(worker), suppress(Stopped):
+            for chain in queue:
+                start = time.monotonic()
+                records = runner.run(chain)
+                on_done(chain, records, time.monotonic() - start)
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            running = {pool.submit(serve, slot, queue) for slot in range(jobs)}
+            while running:
+                ended, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+                on_tick()
+        finally:
+            stop.set()

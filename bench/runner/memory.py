@@ -1,0 +1,43 @@
+"""Resident memory and CPU time of a process together with those it started."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def family(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def resident_bytes(processes: list[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
+
+
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def reset_peak(process: psutil.Process) -> None:
+    """Restart Linux's high-water mark, which catches the spikes that polling misses."""
+    with suppress(OSError):
+        Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+
+
+def peak_bytes(process: psutil.Process) -> int:
+    """The high-water mark since `reset_peak`; 0 where the system keeps none."""
+    with suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            return int(found[1]) * 1024
+    return 0

@@ -1,0 +1,194 @@
+"""Search a generator's options with Optuna's TPE, on training and validation rows alone."""
+
+import math
+import time
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState, create_trial
+
+from bench.generators.options import Option, Range
+from bench.metrics.registry import all_metrics
+from bench.results.records import Record
+from bench.results.store import RunFolder
+from bench.runner import work
+from bench.runner.redaction import reason_of
+from bench.runner.supervisor import Worker
+from bench.runner.tasks import Chain, SplitRef
+from bench.storage import derive_seed, read_json, write_json
+
+TRIAL_SHARE = 1 / 3
+"""The most of a time budget that one trial may take, so that a hung one cannot end the search."""
+DEFAULTS_SHARE = 1 / 2
+STARTUP_TRIALS = 5
+CHECKPOINTS = 10
+"""How many times during a fit its loss is compared with the earlier trials'."""
+HEARTBEAT_SECONDS = 2.0
+
+
+def memorising_bound(train_rows: int, validation_rows: int) -> float:
+    """The `dcr_share` above which a trial is clearly closer to its training rows than chance."""
+    return 0.5 + max(0.05, 2 * math.sqrt(0.25 / train_rows + 0.1 / validation_rows))
+
+
+def best_trial(trials: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The finished trial with the lowest value. One that memorises ranks below all the others."""
+    finished = [trial for trial in trials if trial["state"] == "ok"]
+    return min(finished, key=lambda it: (it["memorises"], it["value"]), default=None)
+
+
+def _distribution(option: Option) -> BaseDistribution:
+    search = option.search
+    if not isinstance(search, Range):
+        return CategoricalDistribution(list(search or ()))
+    if option.kind is int:
+        return IntDistribution(int(search.low), int(search.high), search.log, int(search.step or 1))
+    return FloatDistribution(search.low, search.high, search.log, search.step)
+
+
+def _as_loss(objective: str, value: float) -> float:
+    direction = "lower" if objective == "loss" else all_metrics()[objective].direction
+    return {"lower": value, "higher": -value, "half": abs(value - 0.5)}[direction]
+
+
+class Tuner:
+    """Trials run on the chain's supervised worker, so a hung or crashing one is simply ended."""
+
+    def __init__(self, chain: Chain, worker: Worker, folder: RunFolder) -> None:
+        assert chain.model and chain.tuning
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._chain, self._model, self._tuning = chain, chain.model, chain.tuning
+        self._worker, self._checkpoint = worker, folder.checkpoint_path(chain.tuning.id)
+        searched = chain.model.choice.search_space()
+        self._space = {name: _distribution(option) for name, option in searched.items()}
+        self._study = optuna.create_study(
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=3)
+        )
+        saved = read_json(self._checkpoint) if self._checkpoint.exists() else {}
+        self._trials: list[dict[str, Any]] = saved.get("trials", [])
+        self._saved = time.monotonic()
+        self._start = self._saved - saved.get("seconds", 0.0)
+        for trial in self._trials:
+            self._remember(trial)
+
+    def run(self) -> Record:
+        budget = self._tuning.budget
+        end = self._start + (budget.seconds or math.inf)
+        while len(self._trials) < (budget.trials or math.inf) and time.monotonic() < end:
+            if (options := self._suggest()) is None:
+                break
+            self._trials.append(self._try(options, end))
+            self._remember(self._trials[-1])
+            self._save()
+        return self._record()
+
+    def _suggest(self) -> dict[str, Any] | None:
+        """The defaults, then options not tried before; None once a small space is used up."""
+        if not self._trials:
+            return {}
+        split, tried = self._chain.steps[0].split, [trial["options"] for trial in self._trials]
+        defaults = self._model.choice.resolved(self._model.preset)
+        tried[0] = {name: defaults[name] for name in self._space}
+        for attempt in range(200):
+            # Seeded by the trial's number, so that a resumed search goes the same way.
+            seed = derive_seed(split.seed_for("tune"), len(self._trials), attempt)
+            if attempt:
+                study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+            else:
+                study = self._study
+                study.sampler = optuna.samplers.TPESampler(
+                    n_startup_trials=STARTUP_TRIALS, seed=seed
+                )
+            asked = study.ask(self._space)
+            study.tell(asked, state=TrialState.FAIL)
+            if asked.params not in tried:
+                return asked.params
+        return None
+
+    def _try(self, options: dict[str, Any], end: float) -> dict[str, Any]:
+        start, steps = time.monotonic(), self._chain.steps
+        trial: dict[str, Any] = {"number": len(self._trials), "options": options, "state": "ok"}
+        trial |= {"value": None, "memorises": False, "reason": "", "losses": {}}
+        results, watched = [], self._study.ask()
+        for position, step in enumerate(steps):
+            results.append(self._on_split(trial, watched, position, step.split, end))
+            if trial["state"] != "ok":
+                break
+        else:
+            trial["objective"] = objective = results[0]["objective"]
+            trial["value"] = fmean(_as_loss(objective, result["value"]) for result in results)
+            trial["dcr_share"] = fmean(result["dcr_share"] or 0.0 for result in results)
+            trial["memorises"] = trial["dcr_share"] > memorising_bound(*results[0]["rows"])
+            trial["stopped_at_deadline"] = any(it["stopped_at_deadline"] for it in results)
+        self._study.tell(watched, state=TrialState.FAIL)
+        return {**trial, "seconds": round(time.monotonic() - start, 2)}
+
+    def _on_split(
+        self, trial: dict[str, Any], watched: optuna.Trial, position: int, ref: SplitRef, end: float
+    ) -> Any:
+        def should_prune(progress: tuple[float, float]) -> bool:
+            fraction, loss = progress
+            step = position * (CHECKPOINTS + 1) + int(fraction * CHECKPOINTS)
+            if str(step) in trial["losses"] or not math.isfinite(loss):
+                return False
+            trial["losses"][str(step)] = loss
+            watched.report(loss, step)
+            return watched.should_prune()
+
+        limits = self._chain.limits
+        if seconds := self._tuning.budget.seconds:
+            share = TRIAL_SHARE if self._trials else DEFAULTS_SHARE
+            allowed = min(limits.seconds, share * seconds / len(self._chain.steps))
+            limits = replace(limits, seconds=allowed)
+        arguments = (self._model, trial["options"], ref, limits.seconds, self._tuning.objective)
+        handlers = {"progress": should_prune, "tick": self._heartbeat}
+        outcome = self._worker.call(work.trial, arguments, limits, handlers, end)
+        trial["state"], trial["reason"] = outcome.status, reason_of(outcome, ref)
+        return outcome.result
+
+    def _remember(self, trial: dict[str, Any]) -> None:
+        """Tell Optuna. It learns to avoid options that fail or memorise from an infinite value."""
+        is_sound, is_pruned = trial["state"] == "ok", trial["state"] == "pruned"
+        is_sound &= not trial["memorises"]
+        losses = {int(step): loss for step, loss in trial["losses"].items()}
+        self._study.add_trial(
+            create_trial(
+                state=TrialState.PRUNED if is_pruned else TrialState.COMPLETE,
+                value=None if is_pruned else trial["value"] if is_sound else math.inf,
+                params=trial["options"],
+                distributions={name: self._space[name] for name in trial["options"]},
+                intermediate_values=losses if is_sound or is_pruned else {},
+            )
+        )
+
+    def _heartbeat(self, _: None) -> None:
+        """Time spent in a trial counts even if the run is killed before the trial ends."""
+        if time.monotonic() - self._saved > HEARTBEAT_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        self._saved = time.monotonic()
+        write_json(self._checkpoint, {"seconds": self._saved - self._start, "trials": self._trials})
+
+    def _record(self) -> Record:
+        best, tuning = best_trial(self._trials), self._tuning
+        notes = {
+            "objective": best["objective"] if best else tuning.objective,
+            "chosen": best["options"] if best else {},
+            "used_defaults": best is None,
+            "trials": self._trials,
+        }
+        request = self._chain.request(self._chain.steps[0].split, budget=vars(tuning.budget))
+        reason = "" if best else "no trial finished, so the defaults were used"
+        seconds = round(time.monotonic() - self._start, 2)
+        return Record(
+            tuning.id, "tune", "ok", reason, "tune", seconds, request=request, notes=notes
+        )

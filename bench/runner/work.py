@@ -1,0 +1,195 @@
+"""What a worker does: generate a table, score one, or try a set of options."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cache, lru_cache
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from bench.datasets.splits import Split
+from bench.errors import BenchError
+from bench.generators.check import warm_up
+from bench.generators.contract import Context
+from bench.generators.fitting import Fitted, fit
+from bench.generators.independent import Independent
+from bench.results.profile import profile_synthetic
+from bench.runner.tasks import Model, SplitRef
+from bench.runner.worker import Link, Pruned
+from bench.runner.workspace import load_split
+from bench.storage import private_cache, read_json, replacing
+
+if TYPE_CHECKING:
+    from bench.metrics.scorer import Scorer
+
+FIT_SHARE = 0.8
+"""The share of a time limit after which fitting should stop, so that sampling can finish."""
+_LIBRARIES = {
+    **{name: name for name in ("numpy", "pandas", "scipy", "numba", "torch", "zuko")},
+    **{name: name for name in ("xgboost", "nrgboost", "tabpfn")},
+    "sklearn": "scikit-learn",
+    "autogluon": "autogluon.tabular",
+    "bench": "tabgen-bench",
+}
+_warm: set[str] = set()
+
+
+def generate(
+    link: Link, model: Model, tuned: Mapping[str, Any], ref: SplitRef, seconds: float, path: Path
+) -> dict[str, Any]:
+    fitted, context, fit_seconds = _fit(link, model, tuned, ref, seconds)
+    link.ask("phase", "sample")
+    start = time.perf_counter()
+    table = fitted.sample(len(load_split(ref).train), ref.seed_for("sample"))
+    costs = {"fit_seconds": fit_seconds, "sample_seconds": time.perf_counter() - start}
+    with replacing(path) as scratch:
+        load_split(ref).schema.with_integers(table).to_parquet(scratch, index=False)
+    notes = json.loads(json.dumps(context.notes, default=str))
+    return {"costs": costs, "notes": notes, "versions": _versions()}
+
+
+def _fit(
+    link: Link,
+    model: Model,
+    tuned: Mapping[str, Any],
+    ref: SplitRef,
+    seconds: float,
+    **more: Any,
+) -> tuple[Fitted, Context, float]:
+    split, choice = load_split(ref), model.choice.with_options(tuned)
+    choice.load()
+    if choice.is_built_in and choice.name not in _warm:
+        warm_up(model.choice, model.device)
+        _warm.add(choice.name)
+    generator = choice.build(model.preset)
+    _use_threads(model.threads)
+    link.ask("phase", "fit")
+    start = time.monotonic()
+    context = Context(
+        split.schema,
+        split.validation,
+        seed=ref.seed_for("fit"),
+        device=model.device,
+        deadline=start + FIT_SHARE * seconds,
+        threads=model.threads,
+        cache=private_cache("splits", ref.id),
+        **more,
+    )
+    return fit(generator, split.train, context), context, time.monotonic() - start
+
+
+def _use_threads(threads: int) -> None:
+    _thread_pools(len(sys.modules)).limit(limits=threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Looking for thread pools is slow, and finds new ones only after an import."""
+    return ThreadpoolController()
+
+
+def score(
+    link: Link,
+    source: Path | str,
+    ref: SplitRef,
+    names: Sequence[str],
+    panel: str,
+    threads: int,
+    real_profile: Path | None,
+) -> dict[str, Any]:
+    """Score a stored table, or the reference that `source` names. Each score is sent when ready."""
+    split, scorer = load_split(ref), _scorer(ref, panel, threads, on_validation=False)
+    link.ask("phase", "score")
+    if isinstance(source, Path):
+        table = split.schema.conform(pd.read_parquet(source), len(split.train))
+    else:
+        table = _reference(source, split, ref)
+    for name, result in scorer.score(table, names, is_holdout=source == "real-holdout"):
+        link.ask("score", (name, asdict(result)))
+    profile = profile_synthetic(table, read_json(real_profile)) if real_profile else None
+    return {"profile": profile, "versions": _versions()}
+
+
+def _reference(name: str, split: Split, ref: SplitRef) -> pd.DataFrame:
+    if name == "independent":
+        fitted = fit(Independent(), split.train, Context(split.schema, split.validation))
+        return fitted.sample(len(split.train), ref.seed_for("sample"))
+    return split.train if name == "real-train" else split.holdout
+
+
+@lru_cache(maxsize=1)
+def _scorer(ref: SplitRef, panel: str, threads: int, on_validation: bool) -> "Scorer":
+    from bench.metrics.scorer import Scorer
+
+    split = load_split(ref)
+    if on_validation:
+        rows = {"test": split.validation, "holdout": split.validation}
+    else:
+        rows = {"test": split.test, "holdout": split.holdout, "validation": split.validation}
+    return Scorer(
+        split.train,
+        split.schema,
+        **rows,
+        seed=ref.seed_for("score"),
+        panel=panel,
+        threads=threads,
+        cache=private_cache("splits", ref.id, "validation" if on_validation else "test"),
+    )
+
+
+def trial(
+    link: Link,
+    model: Model,
+    options: Mapping[str, Any],
+    ref: SplitRef,
+    seconds: float,
+    objective: str,
+) -> dict[str, Any]:
+    """One set of options on one split, judged on training and validation rows alone."""
+
+    def report(fraction: float, loss: float | None = None) -> None:
+        is_comparable = loss is not None and objective in ("auto", "loss")
+        if is_comparable and link.ask("progress", (float(fraction), float(loss or 0))):
+            raise Pruned
+
+    split, scorer = load_split(ref), _scorer(ref, "fast", model.threads, on_validation=True)
+    fitted, context, _ = _fit(link, model, options, ref, seconds, report=report)
+    loss = fitted.validation_loss() if objective in ("auto", "loss") else None
+    if loss is None and objective == "loss":
+        raise BenchError("it has no validation loss")
+    used = "loss" if loss is not None else objective.replace("auto", "global_utility")
+    link.ask("phase", "sample")
+    table = fitted.sample(len(split.train), ref.seed_for("trial"))
+    link.ask("phase", "score")
+    scores = dict(scorer.score(table, list({"dcr_share", used} - {"loss"})))
+    value = loss if loss is not None else scores[used].value
+    if value is None or not math.isfinite(value):
+        raise BenchError(f"{used} has no finite value")
+    return {
+        "objective": used,
+        "value": float(value),
+        "dcr_share": scores["dcr_share"].value,
+        "rows": (len(split.train), len(split.validation)),
+        "stopped_at_deadline": context.notes.get("stopped_at_deadline", False),
+    }
+
+
+def _versions() -> dict[str, str]:
+    loaded = {
+        name: _version(module) for module, name in _LIBRARIES.items() if module in sys.modules
+    }
+    return {"python": sys.version.split()[0], **loaded}
+
+
+@cache
+def _version(module: str) -> str:
+    return getattr(sys.modules[module], "__version__", None) or metadata.version(_LIBRARIES[module])
