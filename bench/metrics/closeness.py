@@ -1,0 +1,74 @@
+"""How near synthetic rows come to training rows. Noise does best on all of these."""
+
+import numpy as np
+
+from bench.metrics.comparison import Comparison, RealTables
+from bench.metrics.contract import Score, Undefined
+from bench.metrics.rows import shared
+from bench.metrics.spaces import Gower, cloud, euclidean, exceeds, from_synthetic, to_synthetic
+
+RANDOM_ROWS = 2000
+
+
+def authenticity(comparison: Comparison) -> float:
+    _require_two_distinct_rows(comparison)
+    space = euclidean(comparison)
+    # To a distinct neighbour: a duplicate's radius of 0 would pass any noisy copy of it.
+    radii = cloud(comparison.train, space).own_neighbours.distances[:, 1]
+    nearest = from_synthetic(comparison, comparison.train, space)
+    return comparison.synthetic.mean(exceeds(nearest.first, radii[nearest.positions[:, 0]]))
+
+
+def authenticity_paper(comparison: Comparison) -> float:
+    _require_two_distinct_rows(comparison)
+    train, space = comparison.train, euclidean(comparison)
+    own = cloud(train, space).own_neighbours
+    neighbour = np.where(train.counts > 1, own.positions[:, 0], own.positions[:, 1])
+    radii = own.counting_duplicates(2)[neighbour]
+    return train.mean(exceeds(to_synthetic(comparison, train, space).first, radii))
+
+
+def dcr(comparison: Comparison) -> Score:
+    baseline = _random_median(comparison.real)
+    if baseline == 0:
+        raise Undefined("most random rows equal a training row, so there is no baseline")
+    median = float(np.median(closest_record_distances(comparison)))
+    detail = {"median": median, "random_median": baseline, "random_rows": RANDOM_ROWS}
+    return Score(min(median / baseline, 1.0), detail=detail | {"seed": comparison.real.seed})
+
+
+def closest_record_distances(comparison: Comparison) -> np.ndarray:
+    """Each synthetic row's Gower distance to its closest training row."""
+    nearest = from_synthetic(comparison, comparison.train, Gower(comparison.real))
+    return comparison.synthetic.each(nearest.first)
+
+
+def nndr(comparison: Comparison) -> float:
+    _require_two_distinct_rows(comparison)
+    first, second = from_synthetic(comparison, comparison.train, Gower(comparison.real)).distances.T
+    return comparison.synthetic.mean(first / second.clip(1e-300))
+
+
+def _require_two_distinct_rows(comparison: Comparison) -> None:
+    if len(comparison.train.distinct) < 2:
+        raise Undefined("needs at least 2 distinct real rows")
+
+
+@shared
+def _random_median(real: RealTables) -> float:
+    """The median closest-record distance of rows drawn uniformly from the training ranges and
+    levels. Whole numbers stay whole, and cells are missing as often as in training."""
+    rng, ranges = np.random.default_rng(real.seed), real.ranges
+    uniform = rng.random((len(real.layout.columns), RANDOM_ROWS))
+    for position, column in enumerate(real.layout.columns):
+        draws, low, span = uniform[position], ranges.low[position], ranges.span[position]
+        if column.is_categorical:
+            gap = len(column.levels)
+            gaps = np.mean(real.train.cells[:, position] == gap)
+            draws = np.floor(draws * gap)
+        else:
+            gap, gaps = np.nan, ranges.gaps[position]
+            draws = low + (np.floor(draws * (span + 1)) if column.decimals == 0 else draws * span)
+        uniform[position] = np.where(rng.random(RANDOM_ROWS) < gaps, gap, draws) if gaps else draws
+    space = Gower(real)
+    return float(np.median(cloud(real.train, space).nearest(space.place(uniform.T)).first))

@@ -1,0 +1,73 @@
+"""What a metric is given: the real tables of one split, and one synthetic table."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.metrics.contract import Undefined
+from bench.metrics.rows import Layout, Ranges, Rows
+from bench.schema import Schema
+
+
+@dataclass(eq=False)
+class RealTables:
+    """One split. Work on real rows alone is kept here, for every table that is scored."""
+
+    schema: Schema
+    train: Rows
+    validation: Rows | None
+    test: Rows | None
+    holdout: Rows | None
+    seed: int
+    panel: str
+    threads: int
+    cache: Path | None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def layout(self) -> Layout:
+        return self.train.layout
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.train)
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Asking for a table that is not there raises `Undefined`, with the way to supply it."""
+
+    real: RealTables
+    synthetic: Rows
+    is_holdout: bool = False
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def train(self) -> Rows:
+        return self.real.train
+
+    @property
+    def test(self) -> Rows:
+        if self.real.test is None:
+            raise Undefined("needs real rows to test on: pass --test")
+        return self.real.test
+
+    @property
+    def unseen_name(self) -> str:
+        return "test" if self.is_holdout or self.real.holdout is None else "holdout"
+
+    @property
+    def unseen(self) -> Rows:
+        """Real rows that the generator never had: the holdout, or else the test rows."""
+        rows = self.real.test if self.unseen_name == "test" else self.real.holdout
+        if rows is None:
+            raise Undefined("needs real rows that the generator never saw: pass --holdout")
+        return rows
+
+    @property
+    def target(self) -> int:
+        """The target's position in the layout."""
+        if self.real.schema.target is None:
+            raise Undefined("needs a column to predict: pass --target")
+        return self.real.layout.names.index(self.real.schema.target)

@@ -1,0 +1,63 @@
+"""What a metric declares, and what scoring it gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from bench.errors import BenchError
+from bench.metrics.panels import panel_identity
+
+if TYPE_CHECKING:
+    from bench.metrics.comparison import Comparison
+
+DIRECTIONS = ("higher", "lower", "half")
+
+
+class Undefined(Exception):
+    """The metric has no value for these tables. The message says why, and quotes no cell."""
+
+
+@dataclass
+class Score:
+    value: float | None
+    status: Literal["ok", "undefined", "failed"] = "ok"
+    reason: str = ""
+    detail: dict[str, Any] = field(default_factory=dict)
+    """JSON: per-column values, sample sizes and the like."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One score. A plugin registers an instance under the entry point group `bench.metrics`."""
+
+    name: str
+    compute: "Callable[[Comparison], float | Score] | str | None"
+    """The function, or `module:function` to import on first use. The runner measures the costs,
+    which have none."""
+    meaning: str
+    direction: Literal["higher", "lower", "half"] = "higher"
+    """Which values are better; `half` ranks by the distance from 0.5."""
+    ideal: float | None = None
+    family: str = "other"
+    version: int = 1
+    """Raised whenever the values change, so that stored scores are computed again."""
+    default: bool = True
+    uses_panel: bool = False
+
+    def __post_init__(self) -> None:
+        if self.direction not in DIRECTIONS:
+            raise BenchError(
+                f"The metric {self.name!r} has the direction {self.direction!r}. "
+                f"Choose from: {', '.join(DIRECTIONS)}."
+            )
+
+    @property
+    def is_cost(self) -> bool:
+        return self.compute is None
+
+    def key(self, panel: str) -> str:
+        """All that identifies this metric's scores."""
+        if self.is_cost:
+            return self.name
+        members = f"[{panel_identity(panel)}]" if self.uses_panel else ""
+        return f"{self.name}@{self.version}{members}"

@@ -1,0 +1,148 @@
+"""Whether synthetic rows favour the rows that the generator was given over unseen ones."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.metrics.auroc import auroc
+from bench.metrics.comparison import Comparison
+from bench.metrics.contract import Score
+from bench.metrics.rows import Rows, shared
+from bench.metrics.spaces import (
+    TIE,
+    Cloud,
+    Gower,
+    Neighbours,
+    cloud,
+    exceeds,
+    from_synthetic,
+    to_synthetic,
+)
+
+MAX_PARTS = 4
+NEAR_COPY = 0.25
+"""A near copy is this many times as far from one real row as from any other, or less."""
+BEYOND_CHANCE = 3.0
+"""Standard errors above 0.5 from which the validation rows' value may become the score."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    """The standard error, for a generator that knows neither set of rows."""
+
+
+def exact_match(comparison: Comparison) -> Score:
+    real, synthetic = comparison.real, comparison.synthetic
+    given = {"train": real.train} | ({"validation": real.validation} if real.validation else {})
+
+    def share_given(rows: Rows) -> float:
+        return rows.mean(np.any([rows.found_in(table) for table in given.values()], axis=0))
+
+    detail = {name: synthetic.mean(synthetic.found_in(rows)) for name, rows in given.items()}
+    if real.test or (real.holdout and not comparison.is_holdout):
+        # Fresh real rows match too, where a table has duplicates.
+        detail["chance"] = share_given(comparison.unseen)
+    return Score(share_given(synthetic), detail=detail)
+
+
+def dcr_share(comparison: Comparison) -> Score:
+    score = _against_unseen(comparison, _closer_share)
+    rows = min(len(comparison.train), len(comparison.unseen))
+    score.detail |= {"rows_compared": rows, "seed": comparison.real.seed}
+    return score
+
+
+def membership_auc(comparison: Comparison) -> Score:
+    return _against_unseen(comparison, _membership)
+
+
+def _against_unseen(
+    comparison: Comparison, estimate: Callable[[Comparison, Rows], Estimate]
+) -> Score:
+    """The training rows' value, unless the validation rows' is higher and beyond chance. Always
+    taking the higher of two noisy values would count against an honest generator."""
+    found, source = {"train": estimate(comparison, comparison.train)}, "train"
+    if comparison.real.validation:
+        value, error = found["validation"] = estimate(comparison, comparison.real.validation)
+        if value > max(found["train"].value, 0.5 + BEYOND_CHANCE * error):
+            source = "validation"
+    detail = {
+        "source": source,
+        "standard_error": found[source].error,
+        "unseen": comparison.unseen_name,
+    }
+    return Score(found[source].value, detail=detail | {k: it.value for k, it in found.items()})
+
+
+def _membership(comparison: Comparison, given: Rows) -> Estimate:
+    """An AUROC compares one row of each set at a time, so unequal sizes do not bias it."""
+    members, others = (
+        rows.each(to_synthetic(comparison, rows, Gower(comparison.real)).first)
+        for rows in (given, comparison.unseen)
+    )
+    n, m = len(members), len(others)
+    return Estimate(auroc(-members, -others, TIE), float(np.sqrt((n + m + 1) / (12 * n * m))))
+
+
+def _closer_share(comparison: Comparison, given: Rows) -> Estimate:
+    """The smaller set meets equally large random parts of the larger one, in turn."""
+    unseen, synthetic = comparison.unseen, comparison.synthetic
+    size = min(len(given), len(unseen))
+    ours, theirs = (
+        _nearest_in_parts(comparison, given, size),
+        _nearest_in_parts(comparison, unseen, size),
+    )
+    shares, errors = [], []
+    for near, far in ((near, far) for near in ours for far in theirs):
+        votes, owners = _votes(near, far)
+        if len(given) > size:
+            votes, owners = _with_near_copies(comparison, given, votes, owners)
+        shares.append(0.5 + synthetic.mean(votes))
+        # Rows around one real row vote together, so they count as one observation.
+        by_owner = np.bincount(np.unique(owners, return_inverse=True)[1], votes * synthetic.counts)
+        errors.append(np.linalg.norm(by_owner) / len(synthetic))
+    return Estimate(float(np.clip(np.mean(shares), 0, 1)), float(np.mean(errors)))
+
+
+def _votes(given: Neighbours, unseen: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+    """+0.5 where the given rows are nearer, −0.5 where the unseen are, 0 for a tie; and a number
+    for the real row that decided it."""
+    votes = 0.5 * exceeds(unseen.first, given.first) - 0.5 * exceeds(given.first, unseen.first)
+    return votes, np.where(votes > 0, given.positions[:, 0], -1 - unseen.positions[:, 0])
+
+
+def _with_near_copies(
+    comparison: Comparison, given: Rows, votes: np.ndarray, owners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A part of the given rows lacks most copies' sources, so near copies are judged against all
+    rows. Those of an unseen row weigh more, as there are fewer such rows: the mean stays 0.5 for
+    an honest generator, because what counts as a near copy is blind to the set."""
+    space, unseen = Gower(comparison.real), comparison.unseen
+    sides = [from_synthetic(comparison, rows, space) for rows in (given, unseen)]
+    pooled = np.sort([side.counting_duplicates(rank) for side in sides for rank in (1, 2)], axis=0)
+    is_copy = pooled[0] < NEAR_COPY * pooled[1]
+    copy_votes, sources = _votes(*sides)
+    copy_votes[copy_votes < 0] *= len(given) / len(unseen)
+    return np.where(is_copy, copy_votes, votes), np.where(is_copy, sources, owners)
+
+
+def _nearest_in_parts(comparison: Comparison, rows: Rows, size: int) -> list[Neighbours]:
+    space = Gower(comparison.real)
+    if len(rows) == size:
+        return [from_synthetic(comparison, rows, space)]
+    points = cloud(comparison.synthetic, space).points
+    found = [(part.nearest(points), kept) for part, kept in _parts(rows, size, space)]
+    return [Neighbours(it.distances, kept[it.positions], rows.counts) for it, kept in found]
+
+
+@shared
+def _parts(rows: Rows, size: int, space: Gower) -> list[tuple[Cloud, np.ndarray]]:
+    """Disjoint random parts of a table, each with its rows' positions among the distinct rows."""
+    shuffled = rows.each(np.arange(len(rows.counts)))[rows.order(space.real.seed)]
+    parts = []
+    for start in range(0, len(rows) - size + 1, size)[:MAX_PARTS]:
+        kept, counts = np.unique(shuffled[start : start + size], return_counts=True)
+        parts.append((Cloud(space, cloud(rows, space).points[kept], counts), kept))
+    return parts

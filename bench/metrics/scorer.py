@@ -1,0 +1,103 @@
+"""Score any number of synthetic tables against one split."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from traceback import extract_tb
+
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from bench.errors import BenchError
+from bench.metrics.comparison import Comparison, RealTables
+from bench.metrics.contract import Metric, Score, Undefined
+from bench.metrics.registry import panel_unavailable, resolve_metrics
+from bench.metrics.rows import Layout, Rows
+from bench.schema import Schema
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class Scorer:
+    """Keep one for each split: what depends on real rows alone is computed once.
+
+    All tables are canonical. `cache` is a folder in which processes share the real-trained
+    baselines. No value depends on `threads`, on the other metrics, or on earlier calls.
+    """
+
+    def __init__(
+        self,
+        train: pd.DataFrame,
+        schema: Schema,
+        *,
+        test: pd.DataFrame | None = None,
+        holdout: pd.DataFrame | None = None,
+        validation: pd.DataFrame | None = None,
+        seed: int = 0,
+        panel: str = "fast",
+        threads: int = 1,
+        cache: Path | None = None,
+    ) -> None:
+        if fix := panel_unavailable(panel):
+            raise BenchError(f"The {panel} utility panel is unavailable: {fix}.")
+        layout = Layout(schema)
+
+        def rows_of(table: pd.DataFrame | None) -> Rows | None:
+            return None if table is None or not len(table) else Rows(table, layout)
+
+        self.real = RealTables(
+            schema,
+            Rows(train, layout),
+            rows_of(validation),
+            rows_of(test),
+            rows_of(holdout),
+            seed % 2**63,
+            panel,
+            threads,
+            cache,
+        )
+
+    def score(
+        self, synthetic: pd.DataFrame, names: Sequence[str], *, is_holdout: bool = False
+    ) -> Iterator[tuple[str, Score]]:
+        """Yield a score for every name, as each is ready. `is_holdout` says that the table
+        scored is the holdout itself, so that the test rows stand in as unseen rows."""
+        comparison = Comparison(self.real, Rows(synthetic, self.real.layout), is_holdout)
+        for metric in resolve_metrics(names) if names else ():
+            yield metric.name, measure(metric, comparison)
+
+
+def measure(metric: Metric, comparison: Comparison) -> Score:
+    """Whatever goes wrong becomes this metric's status, and leaves the others alone."""
+    try:
+        if metric.compute is None:
+            raise Undefined("a cost is measured only by `bench run`")
+        if not len(comparison.train) or not len(comparison.synthetic):
+            empty = "synthetic" if len(comparison.train) else "real"
+            raise Undefined(f"the {empty} table has no rows")
+        compute = metric.compute
+        function = resolve_name(compute) if isinstance(compute, str) else compute
+        # A matrix product's last digits can depend on how many threads shared it.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return _checked(function(comparison))
+    except Undefined as error:
+        return Score(None, "undefined", str(error))
+    except Exception as error:
+        # The place, not the message: a library's message may quote a cell.
+        frame = extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        return Score(None, "failed", f"{type(error).__name__} in {frame.name} ({place})")
+
+
+def _checked(result: float | Score | None) -> Score:
+    score = result if isinstance(result, Score) else Score(result)
+    json.dumps(score.detail)
+    if score.status != "ok":
+        return replace(score, value=None)
+    if score.value is None or not math.isfinite(score.value):
+        raise Undefined("the result is not a finite number")
+    return replace(score, value=float(score.value))

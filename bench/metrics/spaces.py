@@ -1,0 +1,139 @@
+"""The two distances between rows, and the neighbour searches that metrics share.
+
+Every table is placed on the training split's scale. Searches run on distinct rows only.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bench.metrics.comparison import Comparison, RealTables
+from bench.metrics.neighbours import Index
+from bench.metrics.rows import Rows, shared
+
+FAR = 1e100
+TIE = 1e-9
+"""Distances that differ by less than this share are equal but for rounding."""
+MANIFOLD_NEIGHBOURS = 3
+
+
+def loosened(distances: np.ndarray) -> np.ndarray:
+    """The largest distances that still tie with these."""
+    return distances * (1 + TIE)
+
+
+def exceeds(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return distances > loosened(others)
+
+
+@dataclass(frozen=True)
+class Gower:
+    """The mean over columns of min(1, |difference| / range), or of 0 or 1 for a category."""
+
+    real: RealTables
+
+    def place(self, cells: np.ndarray) -> np.ndarray:
+        # Any change of a level, or of a constant column, reaches the cap of 1. So does a gap.
+        ranges = self.real.ranges
+        with np.errstate(over="ignore"):
+            scaled = (cells - ranges.low) / np.where(ranges.span > 0, ranges.span, 1e-30)
+        return np.where(np.isnan(cells), 2 * FAR, scaled.clip(-FAR, FAR))
+
+    def index(self, points: np.ndarray) -> Index:
+        return Index(points, np.ones(points.shape[1]), squared=False)
+
+    def distances(self, sums: np.ndarray) -> np.ndarray:
+        return sums / len(self.real.layout.columns)
+
+
+@dataclass(frozen=True)
+class Euclidean:
+    """Numbers min-max scaled and categories one-hot. A missing number takes the training mean,
+    and sets the indicator that each of `gap_columns` has."""
+
+    real: RealTables
+    gap_columns: tuple[int, ...]
+
+    @property
+    def is_level(self) -> np.ndarray:
+        return np.append(self.real.layout.categorical, np.zeros(len(self.gap_columns), bool))
+
+    def place(self, cells: np.ndarray) -> np.ndarray:
+        ranges, gaps = self.real.ranges, np.isnan(cells)
+        # Codes are doubled, so that two levels reach the cap: 2, as for one-hot vectors.
+        unit = np.where(self.real.layout.categorical, 0.5, np.where(ranges.span, ranges.span, 1))
+        with np.errstate(over="ignore"):
+            scaled = (np.where(gaps, ranges.mean, cells) - ranges.low) / unit
+        return np.hstack([scaled.clip(-FAR, FAR), gaps[:, list(self.gap_columns)]])
+
+    def index(self, points: np.ndarray) -> Index:
+        return Index(points, np.where(self.is_level, 2.0, np.inf))
+
+    def distances(self, sums: np.ndarray) -> np.ndarray:
+        return np.sqrt(sums)
+
+
+Space = Gower | Euclidean
+
+
+@shared
+def euclidean(comparison: Comparison) -> Euclidean:
+    has_gaps = (comparison.real.ranges.gaps > 0) | np.isnan(comparison.synthetic.distinct).any(0)
+    return Euclidean(comparison.real, tuple(np.flatnonzero(has_gaps).tolist()))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each distinct query row, its nearest distinct rows of a table, nearest first."""
+
+    distances: np.ndarray
+    positions: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def first(self) -> np.ndarray:
+        return self.distances[:, 0]
+
+    def counting_duplicates(self, rank: int) -> np.ndarray:
+        """The distance to the row of this rank, from 1; infinite if there are too few rows."""
+        reached = self.counts[self.positions].cumsum(axis=1) >= rank
+        return np.where(reached, self.distances, np.inf).min(axis=1)
+
+
+class Cloud:
+    """Distinct rows in a space, and how often each occurs."""
+
+    def __init__(self, space: Space, points: np.ndarray, counts: np.ndarray) -> None:
+        self.space, self.points, self.counts = space, points, counts
+
+    @cached_property
+    def index(self) -> Index:
+        return self.space.index(self.points)
+
+    def nearest(self, points: np.ndarray, k: int = 1) -> Neighbours:
+        k = min(k, len(self.points))
+        sums, positions = self.index.search(points, k, threads=self.space.real.threads)
+        return Neighbours(self.space.distances(sums), positions, self.counts)
+
+    @cached_property
+    def own_neighbours(self) -> Neighbours:
+        """Each row's neighbours in its own table, beginning with itself."""
+        return self.nearest(self.points, MANIFOLD_NEIGHBOURS + 1)
+
+
+@shared
+def cloud(rows: Rows, space: Space) -> Cloud:
+    return Cloud(space, space.place(rows.distinct), rows.counts)
+
+
+@shared
+def from_synthetic(comparison: Comparison, real: Rows, space: Space) -> Neighbours:
+    """Each synthetic row's two nearest rows of a real table."""
+    return cloud(real, space).nearest(cloud(comparison.synthetic, space).points, 2)
+
+
+@shared
+def to_synthetic(comparison: Comparison, real: Rows, space: Space) -> Neighbours:
+    """Each real row's nearest synthetic row."""
+    return cloud(comparison.synthetic, space).nearest(cloud(real, space).points)

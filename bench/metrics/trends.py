@@ -1,0 +1,160 @@
+"""Pairs of columns: a correlation for two numerical ones, a joint table for any other pair."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.metrics.comparison import Comparison, RealTables
+from bench.metrics.contract import Score, Undefined
+from bench.metrics.rows import Layout, Ranges, Rows, shared
+
+BINS = 10
+STRONG_CORRELATION, STRONG_ASSOCIATION = 0.5, 0.3
+
+
+def trend(comparison: Comparison) -> Score:
+    real, synthetic = _correlations(comparison.train), _correlations(comparison.synthetic)
+    # A constant column has no correlation: that counts as 0, so that collapse is not free.
+    numerical = _similarity(comparison, np.nan_to_num(real), np.nan_to_num(synthetic))
+    codes = _binned(comparison.synthetic, comparison.real.ranges, own_top_bin=False)
+    joint = [tables.overlap(codes) for tables in _real_tables(comparison.real, False)]
+    return _mean(np.concatenate([numerical, *joint]), "a single column has no pairs")
+
+
+def trend_paper(comparison: Comparison) -> Score:
+    real, synthetic = _correlations(comparison.train), _correlations(comparison.synthetic)
+    counted = (np.abs(real) > STRONG_CORRELATION) & ~np.isnan(synthetic)
+    scores = [_similarity(comparison, real, synthetic)[counted]]
+    codes = _binned(comparison.synthetic, Ranges(comparison.synthetic), own_top_bin=True)
+    for tables in _real_tables(comparison.real, True):
+        if (strong := tables.association() > STRONG_ASSOCIATION).any():
+            scores.append(tables.overlap(codes)[strong])
+    return _mean(np.concatenate(scores), "no strongly related pair of columns can be compared")
+
+
+def _mean(scores: np.ndarray, if_none: str) -> Score:
+    if not len(scores):
+        raise Undefined(if_none)
+    return Score(float(scores.mean()), detail={"pairs": len(scores)})
+
+
+def _similarity(comparison: Comparison, real: np.ndarray, synthetic: np.ndarray) -> np.ndarray:
+    """1 − |ρ − ρ′| / 2, times the overlap of the pair's patterns of missing cells."""
+    patterns = np.minimum(_gap_patterns(comparison.train), _gap_patterns(comparison.synthetic))
+    return (1 - np.abs(real - synthetic) / 2) * patterns.sum(axis=0)
+
+
+@shared
+def _gap_patterns(rows: Rows) -> np.ndarray:
+    """For each numerical pair, the share of rows that lack both, either or neither number."""
+    gaps = np.isnan(rows.cells[:, ~rows.layout.categorical]).astype(float)
+    first, second = np.triu_indices(gaps.shape[1], 1)
+    both, each = (gaps.T @ gaps)[first, second], gaps.sum(axis=0)
+    lacking = np.stack([both, each[first] - both, each[second] - both])
+    return np.vstack([lacking, len(rows) - lacking.sum(axis=0)]) / len(rows)
+
+
+@shared
+def _correlations(rows: Rows) -> np.ndarray:
+    """Pearson's ρ of each numerical pair, on the rows that have both; NaN if one is constant."""
+    numbers = rows.cells[:, ~rows.layout.categorical]
+    present = ~np.isnan(numbers)
+    # Measured from one of its own cells, a constant column is exactly zero.
+    origin = numbers[present.argmax(axis=0), np.arange(numbers.shape[1])]
+    values, weights = np.where(present, numbers - origin, 0.0), present.astype(float)
+    with np.errstate(all="ignore"):
+        values /= np.abs(values).max(axis=0).clip(1e-300)
+        count, sums, squares = weights.T @ weights, values.T @ weights, (values**2).T @ weights
+        spread = squares - sums**2 / count
+        spread = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.nan))
+        correlations = (values.T @ values - sums * sums.T / count) / (spread * spread.T)
+    return correlations[np.triu_indices(len(correlations), 1)].clip(-1, 1)
+
+
+def _sizes(layout: Layout) -> np.ndarray:
+    return np.where(layout.categorical, layout.foreign + 1, BINS + 2)
+
+
+def _binned(rows: Rows, ranges: Ranges, *, own_top_bin: bool) -> np.ndarray:
+    """Codes, one column a row. Numbers beyond the range fall in the edge bins. SDMetrics' report
+    gives the largest number a bin of its own."""
+    layout = rows.layout
+    codes = np.empty((len(layout.columns), len(rows)), np.int64)
+    for position, cells in enumerate(rows.cells.T):
+        if layout.categorical[position]:
+            codes[position] = np.minimum(cells, layout.foreign[position])
+            continue
+        margin = 0.0 if ranges.span[position] else 0.5
+        edges = np.linspace(ranges.low[position] - margin, ranges.high[position] + margin, BINS + 1)
+        bins = np.searchsorted(edges[1:] if own_top_bin else edges[1:-1], cells, "right")
+        codes[position] = np.where(np.isnan(cells), BINS + 1, bins)
+    return codes
+
+
+@dataclass
+class _JointTables:
+    """The real joint tables of one categorical column with each of its partners, laid end to
+    end. Only occupied cells are kept, so that many levels cost no more than many rows."""
+
+    column: int
+    partners: np.ndarray
+    sizes: np.ndarray
+    real: np.ndarray
+
+    def __post_init__(self) -> None:
+        extents = self.sizes[self.partners] * self.sizes[self.column]
+        self._starts, self._extent = np.cumsum(extents) - extents, int(extents.sum())
+        keys = self._keys(self.real)
+        if self._is_small(keys):
+            counts = np.bincount(keys)
+            self._cells = np.flatnonzero(counts)
+            self._counts = counts[self._cells]
+        else:
+            self._cells, self._counts = np.unique(keys, return_counts=True)
+        self._pairs = np.searchsorted(self._starts, self._cells, "right") - 1
+
+    def _keys(self, codes: np.ndarray) -> np.ndarray:
+        keys = codes[self.partners] * self.sizes[self.column]
+        keys += codes[self.column]
+        keys += self._starts[:, None]
+        return keys.ravel()
+
+    def _is_small(self, keys: np.ndarray) -> bool:
+        return self._extent <= 8 * len(keys)
+
+    def overlap(self, codes: np.ndarray) -> np.ndarray:
+        """1 − total variation between each real table and that of `codes`."""
+        keys = self._keys(codes)
+        if self._is_small(keys):
+            counts = np.bincount(keys, minlength=self._extent)[self._cells]
+        else:
+            keys.sort()
+            counts = np.searchsorted(keys, self._cells + 1) - np.searchsorted(keys, self._cells)
+        real_rows, rows = self.real.shape[1], codes.shape[1]
+        common = np.minimum(self._counts * rows, counts * real_rows)
+        return np.bincount(self._pairs, common) / (rows * real_rows)
+
+    def association(self) -> np.ndarray:
+        """Cramér's V of each real table; 0 where a column is constant."""
+        theirs, own = np.divmod(self._cells - self._starts[self._pairs], self.sizes[self.column])
+        own_margin = np.bincount(self.real[self.column])
+        _, line = np.unique(self._pairs * self.sizes.max() + theirs, return_inverse=True)
+        their_margin = np.bincount(line, self._counts)[line]
+        phi_squared = np.bincount(self._pairs, self._counts**2 / (own_margin[own] * their_margin))
+        their_levels = np.bincount(self._pairs, self._counts / their_margin).round()
+        freedom = np.minimum(their_levels, np.count_nonzero(own_margin)) - 1
+        return np.sqrt((phi_squared - 1).clip(0) / freedom.clip(1))
+
+
+@shared
+def _real_tables(real: RealTables, own_top_bin: bool) -> list[_JointTables]:
+    codes, sizes = _binned(real.train, real.ranges, own_top_bin=own_top_bin), _sizes(real.layout)
+    return [_JointTables(*pairs, sizes, codes) for pairs in _pairs_with_levels(real.layout)]
+
+
+def _pairs_with_levels(layout: Layout) -> Iterator[tuple[int, np.ndarray]]:
+    positions = np.arange(len(layout.columns))
+    for column in np.flatnonzero(layout.categorical):
+        if len(partners := positions[~layout.categorical | (positions > column)]):
+            yield int(column), partners

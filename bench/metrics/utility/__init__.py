@@ -1,0 +1,1 @@
+"""How well models trained on synthetic rows predict real ones."""

@@ -1,0 +1,110 @@
+"""The fast panel: XGBoost, nearest neighbours and ridge regression, with fixed settings."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from bench.metrics.comparison import RealTables
+from bench.metrics.utility.boosting import Boosted
+from bench.metrics.utility.neighbours_without import neighbours_without
+from bench.metrics.utility.ridge import Ridge
+from bench.metrics.utility.targets import Lesson, features
+
+NEIGHBOURS = 10
+MAX_FEATURES = 24
+MAX_BOOSTED_CLASSES = 32
+"""XGBoost grows a tree for each class, so it sits out on columns with more."""
+RARE = 5
+"""Added to a class's rows before weighting by them, so that a class of one row is no magnet."""
+TREES = {"max_depth": 5, "max_bin": 32, "lambda": 10.0}
+STEPS = 16
+"""Whole-number steps to a standard deviation, for the neighbour search."""
+
+
+def judge(
+    real: RealTables, train: np.ndarray, test: np.ndarray, lessons: list[Lesson]
+) -> list[dict[str, float]]:
+    """Each member's score on each lesson."""
+    known, unknown = features(real, train), features(real, test)
+    ridge = Ridge(real, known, unknown)
+    neighbours = _neighbours(real, known, unknown, lessons)
+
+    def marks(lesson: Lesson, nearest: np.ndarray) -> dict[str, float]:
+        columns = ridge.most_related(lesson.target.column, MAX_FEATURES)
+        answers = _Answers(lesson)
+        predictions = {}
+        if lesson.target.classes <= MAX_BOOSTED_CLASSES:
+            predictions["xgboost"] = _boosted(
+                known[:, columns][lesson.train_rows], unknown[:, columns][lesson.test_rows], answers
+            )
+        predictions["neighbours"] = answers.averaged(nearest)
+        predictions["linear"] = ridge.predict(lesson, columns, answers.matrix())
+        return {member: lesson.score(answers.decide(it)) for member, it in predictions.items()}
+
+    with ThreadPoolExecutor(real.threads) as pool:
+        return list(pool.map(marks, lessons, neighbours))
+
+
+class _Answers:
+    """A lesson's labels as the members learn them, and their outputs as predictions."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self.labels, self.classes = lesson.labels, None
+        if not lesson.target.is_number:
+            self._names, self.labels, self._rows = np.unique(
+                lesson.labels, return_inverse=True, return_counts=True
+            )
+            self.classes = len(self._names)
+
+    def matrix(self) -> np.ndarray:
+        return self.labels if self.classes is None else np.eye(self.classes)[self.labels]
+
+    def averaged(self, nearest: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return self.labels[nearest].mean(axis=1)
+        cells = self.labels[nearest] + self.classes * np.arange(len(nearest))[:, None]
+        votes = np.bincount(cells.ravel(), minlength=len(nearest) * self.classes)
+        return votes.reshape(-1, self.classes)
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return outputs.clip(self.labels.min(), self.labels.max())
+        # Balanced accuracy weighs all classes alike, and so must the choice among them.
+        return self._names[(outputs / (self._rows + RARE)).argmax(axis=1)]
+
+
+def _boosted(known: np.ndarray, unknown: np.ndarray, answers: _Answers) -> np.ndarray:
+    rounds, rate = (16, 0.35) if (answers.classes or 0) <= 2 else (6, 0.7)
+    model = Boosted(known, answers.labels, answers.classes, eta=rate, **TREES)
+    return model.grow(rounds).predict(unknown)
+
+
+def _neighbours(
+    real: RealTables, known: np.ndarray, unknown: np.ndarray, lessons: list[Lesson]
+) -> list[np.ndarray]:
+    """For each lesson, its test rows' nearest rows among its training rows. Two levels, or a
+    number and a gap, are as far apart as a column's cap."""
+    is_level = real.layout.categorical
+    caps = np.where(is_level, 3 * STEPS // 2, 4 * STEPS)
+    train, test = (
+        np.nan_to_num(np.where(is_level, 2 * it, it.clip(-1e3, 1e3)) * STEPS, nan=-1e6).round()
+        for it in (known, unknown)
+    )
+
+    def search(rows: np.ndarray, group: list[Lesson]) -> np.ndarray:
+        columns = np.array([lesson.target.column for lesson in group])
+        with ThreadPoolExecutor(real.threads) as pool:
+            parts = pool.map(
+                lambda part: neighbours_without(part, rows, caps, columns, NEIGHBOURS),
+                np.array_split(test, real.threads),
+            )
+            return np.concatenate(list(parts), axis=1)
+
+    # Lessons that learn from the same rows share a search: usually that is all of them.
+    groups: dict[bytes, list[Lesson]] = {}
+    for lesson in lessons:
+        groups.setdefault(lesson.train_rows.tobytes(), []).append(lesson)
+    found: dict[Lesson, np.ndarray] = {}
+    for group in groups.values():
+        found.update(zip(group, search(train[group[0].train_rows], group), strict=True))
+    return [found[lesson][lesson.test_rows] for lesson in lessons]
