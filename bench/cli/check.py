@@ -15,7 +15,7 @@ def execute(args: argparse.Namespace) -> int:
     from bench.generators.registry import choose
 
     choice = choose(args.generator)
-    if fix := choice.unavailable("quick"):
+    if fix := choice.prepare("quick"):
         raise BenchError(f"{choice.label} is unavailable: {fix}")
     failures = 0
     for verdict in check(choice, args.device):

@@ -86,6 +86,10 @@ class Generator:
         return None
 
     @classmethod
+    def prepare(cls, options: Mapping[str, Any]) -> None:
+        """Download what the fits will need, once before a run. Raise `Unavailable` on failure."""
+
+    @classmethod
     def describe(cls, card: Card, options: Mapping[str, Any]) -> Card:
         """The card for these options, where an option changes what it says."""
         return card

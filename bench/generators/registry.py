@@ -11,10 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bench.errors import BenchError, install_hint, unknown_name
+from bench.errors import BenchError, Unavailable, install_hint, unknown_name
 from bench.generators import synthcity
 from bench.generators.card import Card
 from bench.generators.contract import Generator
+from bench.generators.environments import environment_python
 from bench.generators.isolated import Isolated
 from bench.generators.options import Option
 from bench.generators.origins import Given, Importable, checked, source_digest
@@ -98,6 +99,20 @@ class Choice:
 
     def missing_extra(self) -> str | None:
         return _missing_extra(self.extra) if self.extra else None
+
+    def prepare(self, preset: str) -> str | None:
+        """Like `unavailable`, but first downloads weights and builds the environment, so that a
+        failure is found once and not by every task."""
+        if fix := self.unavailable(preset):
+            return fix
+        generator = self.load()
+        try:
+            generator.prepare(self.resolved(preset))
+            if generator.requirements:
+                environment_python(generator.requirements)
+        except Unavailable as error:
+            return str(error)
+        return None
 
     def listed_fix(self) -> str | None:
         """`unavailable`, without the slow import of a model that needs only its extra."""

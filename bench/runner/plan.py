@@ -1,6 +1,5 @@
 """From a study to chains of tasks, and to the manifest that says what each one is for."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -8,8 +7,7 @@ from typing import Any
 
 from bench.datasets.sources import Source, resolve_datasets
 from bench.datasets.table import Table
-from bench.errors import BenchError, Unavailable, unknown_name
-from bench.generators.environments import environment_python
+from bench.errors import BenchError, unknown_name
 from bench.generators.registry import Choice, catalog_card, choose, resolve_generators
 from bench.metrics.registry import all_metrics, panel_unavailable, resolve_metrics
 from bench.results.records import COSTS, REFERENCES, Cell, Manifest
@@ -18,8 +16,6 @@ from bench.runner.study import Study
 from bench.runner.tasks import Chain, Limits, Model, SplitRef, Step, Tuning
 from bench.schema import table_digest
 from bench.storage import digest
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ class Planner:
     def _entrant(self, choice: Choice) -> Entrant:
         study = self.study
         described = _described(choice.name, asdict(choice.card), variant=dict(choice.options))
-        if fix := choice.unavailable(study.preset) or self._prepare(choice):
+        if fix := (choice.unavailable if study.dry_run else choice.prepare)(study.preset):
             if not choice.in_group:
                 raise BenchError(f"{choice.label} is unavailable: {fix}")
             return Entrant(choice.label, {**described, "unavailable": fix})
@@ -93,15 +89,6 @@ class Planner:
     def _check_loss(self, choice: Choice) -> None:
         if self.study.objective == "loss" and not choice.load().has_validation_loss():
             raise BenchError(f"{choice.label} has no validation loss. Use --objective auto.")
-
-    def _prepare(self, choice: Choice) -> str | None:
-        """Build its environment now, so that a failure is found once and not by every task."""
-        try:
-            if (requirements := choice.load().requirements) and not self.study.dry_run:
-                environment_python(requirements)
-        except Unavailable as error:
-            return str(error)
-        return None
 
     def _device(self, choice: Choice) -> str:
         study = self.study
