@@ -34,6 +34,8 @@ class Memorising:
     """Whether an outright copy would have been flagged."""
     signs: dict[str, list[str]]
     """By generator, the metrics that flagged it."""
+    metrics: list[str]
+    """All that were consulted."""
 
     def answer(self, generator: str) -> str:
         if self.flagged[generator].any():
@@ -64,17 +66,21 @@ def find_memorising(summary: Summary) -> Memorising:
     flagged = pd.DataFrame(False, summary.datasets, labels)
     checked = flagged.copy()
     signs: dict[str, list[str]] = {label: [] for label in labels}
-    found = list(_direct_signs(summary)) or list(_authenticity_signs(summary))
+    direct = list(_direct_signs(summary))
+    found = direct or list(_authenticity_signs(summary))
     for sign in found:
         z = NormalDist().inv_cdf(1 - FALSE_ALARMS / (len(found) * len(summary.datasets)))
         repeats = summary.metrics[sign.metric].scored.clip(lower=1)
         limit = (z * (sign.variance / repeats) ** 0.5).clip(lower=sign.least, axis=0)
         beyond = sign.excess > limit
-        flagged |= beyond
         checked |= beyond | (limit.lt(sign.of_a_copy, axis=0) & sign.excess.notna())
+        if not direct:
+            # Crowding into dense regions lowers authenticity too, so it must be low on most tables.
+            beyond &= 2 * beyond.sum() > checked.sum()
+        flagged |= beyond
         for label in beyond.columns[beyond.any()]:
             signs[label].append(sign.metric)
-    return Memorising(flagged, checked, signs)
+    return Memorising(flagged, checked, signs, [sign.metric for sign in found])
 
 
 def _direct_signs(summary: Summary) -> Iterator[_Sign]:

@@ -21,6 +21,7 @@ INDICATIVE = ("local_utility",)
 """The same ratio, from other predictors. The paper's dcr and global_utility do not compare."""
 
 _OUR_NAMES = {"trend": "trend_paper", "authenticity": "authenticity_paper"}
+_FOUNDATION = ("great", "tabebm", "ctsyn", "tabforge")
 _MEANINGS = {
     "shape": "How closely each column's distribution is matched.",
     "trend_paper": "How closely the relations between pairs of columns are matched.",
@@ -48,7 +49,14 @@ def published_run() -> tuple[pd.DataFrame, Manifest]:
     manifest = Manifest(
         settings={"published": True, "protocol": "tabforge", "repeats": 10},
         datasets={name: {} for name in scores["dataset"].unique()},
-        generators={name: {"name": name} for name in scores["generator"].unique()},
+        generators={name: {"family": _family(name)} for name in scores["generator"].unique()},
         metrics={name: {"direction": "higher", "meaning": it} for name, it in _MEANINGS.items()},
     )
     return scores.assign(repeat=0), manifest
+
+
+def _family(generator: str) -> str:
+    if generator in REFERENCES:
+        return "reference"
+    is_pretrained = generator in _FOUNDATION or generator.endswith("-ar")
+    return "foundation" if is_pretrained else "dataset-specific"

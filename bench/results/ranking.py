@@ -49,15 +49,23 @@ class Standings:
         self.metrics = sorted(filter(summary.has_values, summary.metrics), key=_precedence)
         """The metrics that some generator has a value for, the most telling first."""
         self.headline = self.metrics[0] if self.metrics else None
-        self.order = self.ordered_by(self.headline)
+        self.order = self._best_first()
+        self.ranked = [
+            label
+            for label in self.order
+            if self.headline and pd.notna(self.means[self.headline][label])
+        ]
+        """`order` without the generators that have no value for the headline metric."""
+        self.is_comparative = len(self.ranked) > 1 and len(summary.datasets) > 1
+        """Whether ADTM says more than the raw scores do."""
 
-    def ordered_by(self, metric: str | None) -> list[str]:
-        """The generators from best to worst. Fewer failures, then the raw score, settle a tie."""
-        summary = self.summary
+    def _best_first(self) -> list[str]:
+        """Fewer failures, then the raw score, settle a tie."""
+        summary, metric = self.summary, self.headline
         keys = {"reliability": -summary.failures / summary.attempts}
         if metric:
             raw = summary.metrics[metric].merit.mean()
-            keys = {"adtm": self.adtm[metric].round(12), **keys, "raw": raw}
+            keys = {"scored": raw.notna(), "adtm": self.adtm[metric].round(12), **keys, "raw": raw}
         table = pd.DataFrame(keys).reindex(summary.generators)
         return list(table.sort_values(list(keys), ascending=False).index)
 
@@ -94,7 +102,7 @@ class Standings:
         table["memorises"] = table["generator"].map(
             {it: self.memorising.answer(it) for it in labels}
         )
-        table["source"] = "published" if summary.is_published else "measured"
+        table["source"] = summary.source
         position = table["generator"].map({label: at for at, label in enumerate(labels)})
         return table.iloc[np.argsort(position, kind="stable")][COLUMNS].reset_index(drop=True)
 

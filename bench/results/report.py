@@ -1,15 +1,81 @@
-"""Build a run's `report/` folder."""
+"""Build a report: the page, its figures and its tables."""
 
 from pathlib import Path
 
-from bench.results.ranking import leaderboard
+from bench.errors import BenchError
+from bench.results.comparison import published_comparison
+from bench.results.figures import draw_figures
+from bench.results.page import read_profiles, render_page
+from bench.results.ranking import Standings
+from bench.results.significance import pairwise
 from bench.results.store import RunFolder
+from bench.results.tables import as_csv, as_frame, as_latex, as_markdown, dataset_tables
+from bench.results.text import file_stems
+from bench.results.tuning import read_studies, studies_frame
+from bench.storage import replacing
+
+_WRITTEN = ".written"
+"""Lists a report's files, so that the next report removes its stale ones and no one else's."""
 
 
 def build_report(folder: RunFolder, fill: str = "worst") -> Path:
+    """Write the folder's `report/` from its records, and return the page's path."""
     manifest = folder.read_manifest()
-    table = leaderboard(folder.scores(manifest), manifest, fill)
-    folder.report_path.parent.mkdir(exist_ok=True)
-    table.to_csv(folder.report_path.with_name("leaderboard.csv"), index=False)
-    folder.report_path.write_text(table.to_html(index=False), encoding="utf-8")
+    return write_report(Standings(folder.scores(manifest), manifest, fill), folder)
+
+
+def write_report(standings: Standings, folder: RunFolder) -> Path:
+    tables = dataset_tables(standings)
+    pictures = draw_figures(standings)
+    studies = read_studies(folder, standings.manifest)
+    comparison = published_comparison(standings)
+    stems = file_stems(table.dataset for table in tables)
+
+    texts = {"leaderboard.csv": as_csv(standings.table())}
+    if standings.headline and standings.is_comparative:
+        pairs = pairwise(standings.normalised[standings.headline][standings.ranked])
+        texts["pairwise.csv"] = as_csv(pairs.assign(metric=standings.headline))
+    if studies:
+        texts["tuning.csv"] = as_csv(studies_frame(studies))
+    if len(comparison):
+        texts["published.csv"] = as_csv(comparison)
+    for table in tables:
+        stem = f"tables/{stems[table.dataset]}"
+        texts[f"{stem}.csv"] = as_csv(as_frame(table, standings.summary.source))
+        texts[f"{stem}.md"] = as_markdown(table)
+        texts[f"{stem}.tex"] = as_latex(table)
+    profiles = read_profiles(folder, standings)
+    texts["index.html"] = render_page(standings, tables, pictures, studies, comparison, profiles)
+
+    files = {f"figures/{it.name}.png": it.png for it in pictures}
+    files |= {f"figures/{it.name}.pdf": it.pdf for it in pictures}
+    files |= {name: text.encode(errors="replace") for name, text in texts.items()}
+    try:
+        _replace_files(folder.report_path.parent, files)
+    except OSError as error:
+        raise BenchError(
+            f"Cannot write the report in {folder.path}: {error.strerror}. Use a folder that you "
+            "can write to."
+        ) from error
     return folder.report_path
+
+
+def holds_other_files(folder: RunFolder) -> bool:
+    """Whether `report/` has content that is not an earlier report."""
+    root = folder.report_path.parent
+    return any(root.glob("*")) and not (root / _WRITTEN).exists()
+
+
+def _replace_files(root: Path, files: dict[str, bytes]) -> None:
+    for name in ("figures", "tables"):
+        (root / name).mkdir(parents=True, exist_ok=True)
+    listing = root / _WRITTEN
+    stale = set(listing.read_text("utf-8").split() if listing.exists() else ()) - set(files)
+    # Only what is found here is removed, whatever paths the listing may hold.
+    for path in [*root.glob("*"), *root.glob("*/*")]:
+        if path.relative_to(root).as_posix() in stale:
+            path.unlink(missing_ok=True)
+    # The page comes last: its age tells a run whether the report is current.
+    for name, content in {_WRITTEN: "\n".join(files).encode(), **files}.items():
+        with replacing(root / name) as scratch:
+            scratch.write_bytes(content)

@@ -44,6 +44,7 @@ class Summary:
         self.generators = [label for label in labels if label not in REFERENCES]
         self.references = [label for label in REFERENCES if label in labels]
         self.is_published = bool(manifest.settings.get("published"))
+        self.source = "published" if self.is_published else "measured"
 
         names = _present(manifest.metrics, scores["metric"])
         columns = self.generators + self.references

@@ -5,6 +5,7 @@ import textwrap
 import pandas as pd
 
 from bench.results.caveats import caveats, unavailable
+from bench.results.published import CREDIT
 from bench.results.ranking import Standings
 from bench.results.records import COSTS, Manifest
 from bench.results.text import counted, listed, number, printable, shortened
@@ -27,7 +28,10 @@ _WANTED_EARLY = ("local_utility", "shape", "trend", "dcr_share", "fit_seconds")
 
 def format_leaderboard(scores: pd.DataFrame, manifest: Manifest, fill: str = "worst") -> str:
     """The ranking, with as many raw means as fit in `WIDTH` columns, and notes on reading it."""
-    standings = Standings(scores, manifest, fill)
+    return format_standings(Standings(scores, manifest, fill))
+
+
+def format_standings(standings: Standings) -> str:
     lines = [*_table(standings), ""] if standings.order else []
     for note in _notes(standings):
         lines += textwrap.wrap(
@@ -39,10 +43,7 @@ def format_leaderboard(scores: pd.DataFrame, manifest: Manifest, fill: str = "wo
 def _table(standings: Standings) -> list[str]:
     summary, headline = standings.summary, standings.headline
     labels = standings.order + summary.references
-    ranks = [
-        str(at) if headline and pd.notna(standings.means[headline][label]) else "-"
-        for at, label in enumerate(standings.order, 1)
-    ]
+    ranks = [str(at) if it in standings.ranked else "-" for at, it in enumerate(standings.order, 1)]
     names = ["", "generator", *(shortened(label, NAME_WIDTH) for label in labels)]
     name_width = max(map(len, names))
     left = [
@@ -88,12 +89,14 @@ def _notes(standings: Standings) -> list[str]:
     summary, memorising = standings.summary, standings.memorising
     if standings.headline:
         notes = [
-            f"Ranked by the ADTM of {standings.headline}: on each dataset the worst generator "
-            "scores 0 and the best, or real-train, 1. The other columns are raw means over "
-            f"{counted(len(summary.datasets), 'dataset')}."
+            f"Ranked by the ADTM of {standings.headline}: on each dataset, the worst of the "
+            "generators and real-train scores 0 and the best 1. The other columns are "
+            f"raw means over {counted(len(summary.datasets), 'dataset')}."
         ]
     else:
         notes = ["No generator has a score, so there is no ranking."]
+    if summary.is_published:
+        notes.append(f"Published values, not measured here. From {CREDIT}.")
     if flagged := [it for it in standings.order if memorising.answer(it) == "yes"]:
         signs = [f"{it} ({', '.join(memorising.signs[it])})" for it in flagged]
         notes.append(f"Closer to the real rows they saw than chance allows: {listed(signs)}.")

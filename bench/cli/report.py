@@ -1,0 +1,55 @@
+"""Rebuild a run's report, or draw the TabFORGE paper's from its published values."""
+
+import argparse
+from pathlib import Path
+
+from bench.errors import BenchError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a run's folder")
+    parser.add_argument(
+        "--fill",
+        choices=("worst", "mean"),
+        help="what a failure scores: the worst score (default), or the other generators' mean "
+        "(default with --published)",
+    )
+    parser.add_argument(
+        "--published", action="store_true", help="report the TabFORGE paper's values, not a run"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="with --published: write DIR/report/"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    _check_request(args)
+
+    from bench.results.published import published_run
+    from bench.results.ranking import Standings
+    from bench.results.report import holds_other_files, write_report
+    from bench.results.store import RunFolder
+    from bench.results.terminal import format_standings
+
+    folder = RunFolder(args.folder or args.out)
+    if args.published:
+        if folder.manifest_path.exists() or holds_other_files(folder):
+            raise BenchError(
+                f"This would overwrite files in {folder.report_path.parent}. Give another --out."
+            )
+        standings = Standings(*published_run(), args.fill or "mean")
+    else:
+        manifest = folder.read_manifest()
+        standings = Standings(folder.scores(manifest), manifest, args.fill or "worst")
+    page = write_report(standings, folder)
+    print(f"{format_standings(standings)}\n\nReport: {page}")
+    return 0
+
+
+def _check_request(args: argparse.Namespace) -> None:
+    if args.published and (args.folder or not args.out):
+        raise BenchError("--published takes --out and no run: bench report --published --out DIR")
+    if not args.published and not args.folder:
+        raise BenchError("Name a run's folder, as in: bench report DIR. Or give --published.")
+    if not args.published and args.out:
+        raise BenchError("--out goes with --published. A run's report is written to DIR/report/.")

@@ -1,0 +1,150 @@
+"""Made-up runs: score tables for the statistics, and whole folders for the report."""
+
+import numpy as np
+import pandas as pd
+
+from bench.results.profile import profile_real, profile_synthetic
+from bench.results.records import COSTS, REFERENCES, SCORE_COLUMNS, Cell, Manifest, Record
+from bench.results.store import RunFolder, no_value
+from bench.schema import Schema
+from bench.storage import digest, write_json
+from tests.tables import dependent_table
+
+# By metric: the direction, then what a copy, fresh real rows and the worst generator score.
+METRICS = {
+    "shape": ("higher", 1, 0.96, 0.7),
+    "trend": ("higher", 1, 0.95, 0.75),
+    "alpha_precision": ("higher", 1, 0.97, 0.5),
+    "beta_recall": ("higher", 1, 0.5, 0.05),
+    "authenticity": ("higher", 0, 0.6, 0.95),
+    "dcr": ("higher", 0, 0.2, 0.6),
+    "dcr_share": ("half", 1, 0.5, 0.5),
+    "membership_auc": ("half", 1, 0.5, 0.5),
+    "exact_match": ("lower", 1, 0, 0),
+    "local_utility": ("higher", 1, 0.99, 0.6),
+    "global_utility": ("higher", 1, 0.98, 0.5),
+    "fit_seconds": ("lower", 0, 0, 0),
+    "sample_seconds": ("lower", 0, 0, 0),
+    "peak_memory_mb": ("lower", 0, 0, 0),
+}
+LOG = "a line of the log"
+
+
+def manifest_for(datasets, generators, metrics, rows=10_000, protocol="tabforge"):
+    facts = {"rows": rows, "columns": 5, "target": "label", "task": "classification"}
+    directions = {name: METRICS.get(name, ("higher",))[0] for name in metrics}
+    return Manifest(
+        settings={"protocol": protocol, "preset": "standard", "seed": 0},
+        datasets={name: {"id": digest(name), **facts} for name in datasets},
+        generators={name: {"name": name, "family": "dataset-specific"} for name in generators},
+        metrics={
+            name: {"key": name, "direction": direction, "meaning": f"What {name} means."}
+            for name, direction in directions.items()
+        },
+    )
+
+
+def scores_of(outcomes, **settings):
+    """From {metric: {dataset: {generator: a value or a status, or a list of them by repeat}}}."""
+    rows = [
+        (
+            dataset,
+            generator,
+            repeat,
+            metric,
+            *((np.nan, it) if isinstance(it, str) else (it, "ok")),
+            "",
+        )
+        for metric, datasets in outcomes.items()
+        for dataset, generators in datasets.items()
+        for generator, repeats in generators.items()
+        for repeat, it in enumerate(repeats if isinstance(repeats, list) else [repeats])
+    ]
+    scores = pd.DataFrame(rows, columns=SCORE_COLUMNS).astype({"value": float})
+    names = scores["dataset"].unique(), scores["generator"].unique(), outcomes
+    return scores, manifest_for(*names, **settings)
+
+
+def write_run(
+    path,
+    generators=("good", "copier", "poor"),
+    datasets=("first", "second", "third"),
+    metrics=tuple(METRICS),
+    repeats=2,
+    references=REFERENCES,
+    table=None,
+    fails=lambda dataset, generator, repeat: False,
+):
+    """Generators get worse in the order given, but for "copier", which nearly copies.
+
+    A label that ends in "+tuned" has tuning records.
+    """
+    folder, rng = RunFolder(path), np.random.default_rng(0)
+    folder.create()
+    labels = [*generators, *references]
+    manifest = manifest_for(datasets, labels, metrics)
+    table = dependent_table(300) if table is None else table
+    real = profile_real(table, Schema.of(table))
+    synthetic = profile_synthetic(table.sample(len(table), replace=True, random_state=0), real)
+    for dataset in datasets:
+        write_json(folder.profile_path(digest(dataset)), real)
+        for position, label in enumerate(labels):
+            weakness = (position + 1) / (len(generators) + 1) + rng.normal(0, 0.12)
+            for repeat in range(repeats):
+                cell = Cell(dataset, label, repeat, list(metrics))
+                manifest.cells.append(cell)
+                task = digest(dataset, label, repeat)
+                scores = {
+                    name: _score(name, label, np.clip(weakness + rng.normal(0, 0.05), 0, 1))
+                    for name in metrics
+                }
+                if not label.startswith("real-"):
+                    cell.generate = f"g{task}"
+                    outcome = (
+                        ("timeout", "no result in 60 s") if fails(dataset, label, repeat) else ()
+                    )
+                    costs = {name: scores[name] for name in COSTS if name in scores}
+                    folder.write_record(
+                        Record(cell.generate, "generate", *outcome, scores=costs, log=LOG)
+                    )
+                if label.endswith("+tuned"):
+                    cell.tune = f"t{task}"
+                    folder.write_record(Record(cell.tune, "tune", notes=_tuning_notes(rng)))
+                cell.score, profile = f"s{task}", None if repeat else synthetic
+                folder.write_record(Record(cell.score, "score", scores=scores, profile=profile))
+    folder.write_manifest(manifest)
+    return folder
+
+
+def _score(metric, label, weakness):
+    _, copy, fresh, worst = METRICS.get(metric, METRICS["shape"])
+    copying = {"real-train": 1, "copier": 0.8, "real-holdout": 0}.get(label)
+    if metric in COSTS:
+        value = (300 if metric == "peak_memory_mb" else 0.05) * 10 ** (3 * (1 - weakness))
+    elif copying is None:
+        value = fresh + weakness * (worst - fresh)
+    else:
+        value = fresh + copying * (copy - fresh)
+    return {**no_value("ok", ""), "value": float(value)}
+
+
+def _tuning_notes(rng):
+    trials = [
+        {
+            "number": number,
+            "options": {"width": 2**number},
+            "state": "pruned" if number == 5 else "complete",
+            "value": 0.1 if number == 3 else 1 - number / 20 + number * rng.uniform(0, 0.04),
+            "memorises": number == 3,
+            "seconds": 1.0,
+            "reason": "",
+        }
+        for number in range(12)
+    ]
+    chosen = {"width": 64, "rate": 0.00123456}
+    return {
+        "objective": "validation loss",
+        "chosen": chosen,
+        "used_defaults": False,
+        "trials": trials,
+    }
