@@ -13,6 +13,7 @@ from bench.datasets.curation import curate
 from bench.datasets.downloads import Download
 from bench.datasets.files import require_file
 from bench.datasets.inputs import Input, read_input
+from bench.datasets.kinds import Types, parse_types
 from bench.datasets.splits import require_rows
 from bench.datasets.table import Table
 from bench.errors import BenchError, Unavailable, unknown_name
@@ -81,7 +82,7 @@ class UserSource:
     name: str
     data: Input | Download
     target: str | None
-    types: Mapping[str, str] | None
+    types: Types
 
     @property
     def is_at_hand(self) -> bool:
@@ -103,10 +104,11 @@ Source = CatalogSource | UserSource
 def resolve_datasets(
     specs: Sequence[Input] | Mapping[str, pd.DataFrame],
     target: str | None = None,
-    types: Mapping[str, str] | None = None,
+    types: Types = None,
 ) -> list[Source]:
     """One source for each distinct table named. Nothing is read or downloaded yet.
     `target` and `types` describe the tables from outside the catalog."""
+    types = parse_types(types)
     if isinstance(specs, Mapping):
         sources: list[Source] = [
             UserSource(str(name), data, target, types) for name, data in specs.items()
@@ -130,7 +132,7 @@ def resolve_datasets(
     return sources
 
 
-def _resolve(spec: Input, target: str | None, types: Mapping[str, str] | None) -> list[Source]:
+def _resolve(spec: Input, target: str | None, types: Types) -> list[Source]:
     if isinstance(spec, pd.DataFrame):
         return [UserSource("table", spec, target, types)]
     if isinstance(spec, str):

@@ -1,9 +1,12 @@
-"""A loaded table, and the casts that make its columns canonical."""
+"""A loaded table, and how its columns are described."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+
+SHOWN_NAMES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +37,23 @@ def as_levels(cells: pd.Series) -> pd.Categorical:
     codes, values = pd.factorize(cells)
     levels = pd.Categorical([level_name(value) for value in values])
     return levels.take(codes, allow_fill=True)
+
+
+def describe_columns(table: Table) -> str:
+    """How a user's table was understood, for the terminal. It quotes no cell."""
+    if not table.readings:
+        return ""
+    columns = defaultdict(list)
+    for name, reading in table.readings.items():
+        columns[reading].append(name if name.isprintable() else repr(name))
+    lines = [f"{table.name}: {len(table.frame):,} rows. Correct a column's type with --types."]
+    for reading, names in columns.items():
+        # Whatever is left out is named in full, however wide the table.
+        shown = names if reading in table.left_out.values() else names[:SHOWN_NAMES]
+        more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+        note = ", left out" if reading in table.left_out.values() else ""
+        lines.append(f"  {reading}{note}: {', '.join(shown)}{more}")
+    if table.target is not None:
+        is_class = table.frame[table.target].dtype == "category"
+        lines.append(f"  target: {table.target} ({'classification' if is_class else 'regression'})")
+    return "\n".join(lines)

@@ -1,0 +1,150 @@
+"""`bench.generate`: fit a generator, check its rows, and give them the real table's form."""
+
+import logging
+import numbers
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.files import require_file
+from bench.datasets.inputs import Input, read_input
+from bench.datasets.kinds import Types
+from bench.datasets.limits import require_within_limits
+from bench.datasets.output import is_text, require_room, require_writable, write_table
+from bench.datasets.splits import partition, require_rows, take_rows
+from bench.datasets.table import Table, describe_columns
+from bench.errors import BenchError, Unavailable, unknown_name
+from bench.generation.copying import find_copying, rows_to_examine
+from bench.generators.contract import Context, Generator
+from bench.generators.fitting import Fitted, fit
+from bench.generators.options import PRESETS
+from bench.generators.registry import Choice, choose
+from bench.schema import Schema
+from bench.storage import derive_seed
+
+log = logging.getLogger(__name__)
+
+MAX_VALIDATION_ROWS = 5_000
+
+
+def generate(
+    data: Input,
+    generator: str | type[Generator] = "canopy",
+    *,
+    target: str | None = None,
+    rows: int | None = None,
+    seed: int = 0,
+    allow_copies: bool = False,
+    types: Types = None,
+    preset: str = "standard",
+    device: str = "cpu",
+    out: str | Path | None = None,
+) -> pd.DataFrame:
+    """Synthetic rows with the columns, order, types and precision of `data`, a DataFrame or a file.
+
+    There are as many as `data` has, unless `rows` is given, and with `out` they are also written
+    to that file. Identifier and free-text columns get surrogates. Raises `BenchError` if the
+    generator copies real rows, unless `allow_copies` is set.
+    """
+    _require_settings(rows, seed, preset, device)
+    files = [require_file(data)] if isinstance(data, str | Path) else []
+    path = None if out is None else require_writable(out, *files)
+    choice = choose(generator)
+    if fix := choice.prepare(preset):
+        raise Unavailable(f"{choice.label} cannot run here: {fix}")
+    given = read_input(data, files[0].name if files else "data", target, types)
+    table = given.table
+    require_rows(table)
+    rows, seed = len(table.frame) if rows is None else int(rows), int(seed)
+    require_within_limits("The output", rows, len(table.readings))
+    if path:
+        require_room(path, rows)
+    log.info("%s", describe_columns(table))
+    if table.left_out:
+        log.warning("Real values are never used for: %s.", ", ".join(table.left_out))
+
+    parts = hold_back(table, seed)
+    log.info("Fitting %s on %d rows", choice.label, len(parts["train"]))
+    with _blaming(choice):
+        fitted = _fit(choice.build(preset), table, parts, seed, device)
+        synthetic = fitted.sample(rows, derive_seed("sample", seed))
+        examined = (
+            None if allow_copies else _to_examine(fitted, synthetic, len(parts["train"]), seed)
+        )
+    if examined is None:
+        log.warning("The rows were not checked for copies of real ones.")
+    elif copying := find_copying(
+        table.frame, parts, examined, derive_seed("check", seed), _threads()
+    ):
+        raise BenchError(
+            f"{choice.label} copies real rows: {copying}. Nothing was written. Choose another "
+            "generator, or pass --allow-copies if the real rows may be shown."
+        )
+    else:
+        log.info("No copying beyond chance, against %d held-back rows", len(parts["held_back"]))
+
+    restored = given.restore(synthetic)
+    if path:
+        write_table(given.restore(synthetic, as_text=True) if is_text(path) else restored, path)
+    return restored
+
+
+def hold_back(table: Table, seed: int) -> dict[str, np.ndarray]:
+    """The positions of the train, validation and held_back rows. A small table holds back a
+    larger share, as the check for copying needs a number of rows."""
+    rows = len(table.frame)
+    held_back = max(rows // 10, min(rows // 5, 100))
+    validation = min(rows // 10, MAX_VALIDATION_ROWS)
+    sizes = {
+        "train": rows - held_back - validation,
+        "validation": validation,
+        "held_back": held_back,
+    }
+    return partition(table, sizes, np.random.default_rng(derive_seed("generate", seed)))
+
+
+def _require_settings(rows: object, seed: object, preset: str, device: str) -> None:
+    if rows is not None and not (isinstance(rows, numbers.Integral) and int(rows) > 0):
+        raise BenchError(f"--rows must be a whole number above 0, not {rows!r}.")
+    if not isinstance(seed, numbers.Integral):
+        raise BenchError(f"--seed must be a whole number, not {seed!r}.")
+    for kind, name, known in (("preset", preset, PRESETS), ("device", device, ("cpu", "cuda"))):
+        if name not in known:
+            raise unknown_name(kind, name, known)
+
+
+def _threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _fit(
+    generator: Generator, table: Table, parts: dict[str, np.ndarray], seed: int, device: str
+) -> Fitted:
+    train, validation = (take_rows(table.frame, parts[it]) for it in ("train", "validation"))
+    schema = Schema.of(train, table.target)
+    context = Context(schema, validation, derive_seed("fit", seed), device, threads=_threads())
+    return fit(generator, train, context)
+
+
+def _to_examine(
+    fitted: Fitted, output: pd.DataFrame, training_rows: int, seed: int
+) -> pd.DataFrame:
+    """The output, thinned or topped up, so that the verdict does not depend on its length."""
+    wanted = rows_to_examine(training_rows)
+    samples = [output.sample(min(wanted, len(output)), random_state=derive_seed("thin", seed))]
+    while lacking := wanted - sum(map(len, samples)):
+        samples.append(fitted.sample(min(lacking, training_rows), derive_seed(lacking, seed)))
+    return pd.concat(samples, ignore_index=True)
+
+
+@contextmanager
+def _blaming(choice: Choice) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = error if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
+        raise BenchError(f"{choice.label} failed: {cause}. Try another generator.") from error

@@ -1,0 +1,153 @@
+"""Whether synthetic rows replay real ones more than chance explains.
+
+A synthetic row *replays* a real row if it lies within a fraction of that row's Gower distance to
+the nearest different real row. A generator that learned only the distribution replays held-back
+rows as often as the rows that it saw. Rows that occur once are compared, because a duplicate is
+usually on both sides.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom
+
+from bench.metrics.comparison import RealTables
+from bench.metrics.rows import Layout, Rows
+from bench.metrics.spaces import Cloud, Gower, loosened
+from bench.schema import Schema
+
+TOLERANCES = {0.0: 0.005, 0.2: 0.03, 0.5: 0.25}
+"""For each fraction, the share of synthetic rows that may be replays beyond chance."""
+LEAST_RATIO = 3.0
+"""Seen rows must be replayed this many times as often. Every model leans a little their way."""
+SIGNIFICANCE = 0.001
+LEAST_CONTROLS = 10
+RARE_LEVEL = 4
+MAX_REAL_ROWS = 100_000
+MAX_SYNTHETIC_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Copying:
+    share: float
+    """Of the synthetic rows, those that replay a row which the generator saw."""
+    chance: float
+    is_exact: bool
+
+    def __str__(self) -> str:
+        how = "equal" if self.is_exact else "equal or nearly equal"
+        return (
+            f"{self.share:.1%} of its rows {how} a real row, where chance gives {self.chance:.1%}"
+        )
+
+
+def rows_to_examine(training_rows: int) -> int:
+    """How many synthetic rows the check needs, however many the user asked for."""
+    return min(max(training_rows, min(4 * training_rows, 1000)), MAX_SYNTHETIC_ROWS)
+
+
+def find_copying(
+    real: pd.DataFrame,
+    parts: Mapping[str, np.ndarray],
+    synthetic: pd.DataFrame,
+    seed: int = 0,
+    threads: int = 1,
+) -> Copying | None:
+    """`parts` holds the positions in `real` of the train, validation and held_back rows."""
+    rng = np.random.default_rng(seed)
+    real, synthetic = _with_rare_levels_pooled(real, synthetic)
+    examined = rng.random(len(real)) < MAX_REAL_ROWS / len(real)
+    neighbourhoods = _Neighbourhoods(real[examined], seed, threads)
+    if len(neighbourhoods.rows.counts) < 2:
+        return None
+    singles = {
+        part: neighbourhoods.singles(real.take(rows[examined[rows]]))
+        for part, rows in parts.items()
+    }
+    controls = singles.pop("held_back")
+    replays, drawn = neighbourhoods.replays(synthetic), len(synthetic)
+    single_share = (neighbourhoods.rows.counts == 1).sum() / len(real)
+    for fraction, tolerance in TOLERANCES.items():
+        counts = replays[fraction]
+        for seen in singles.values():
+            allowed = tolerance * single_share * drawn
+            if (chance := _excess(counts[seen], counts[controls], allowed)) is not None:
+                return Copying(counts[seen].sum() / drawn, chance / drawn, not fraction)
+    if controls.sum() >= LEAST_CONTROLS:
+        return None
+    # A tiny table, or one of duplicates, leaves nothing to compare with. Then it is copying to
+    # return mostly real rows, unless values drawn column by column would meet them too.
+    draws = {name: real[name].take(rng.integers(len(real), size=2000)).array for name in real}
+    by_chance = neighbourhoods.replays(pd.DataFrame(draws))
+    for fraction in list(TOLERANCES)[:2]:
+        share, expected = replays[fraction].sum() / drawn, by_chance[fraction].sum() / 2000
+        if share > 0.7 and expected < 0.1:
+            return Copying(share, expected, not fraction)
+    return None
+
+
+def _excess(seen: np.ndarray, controls: np.ndarray, allowed: float) -> float | None:
+    """Given the replays of each seen and each held-back row: if the seen ones have too many, how
+    many chance would give them."""
+    if not len(seen) or not len(controls):
+        return None
+    chance = controls.mean() * len(seen)
+    if seen.sum() <= max(chance + allowed, LEAST_RATIO * chance):
+        return None
+    # Real rows are the independent units: drawing more synthetic rows proves nothing more.
+    hit = np.count_nonzero(seen), np.count_nonzero(controls)
+    is_significant = (
+        hypergeom.sf(hit[0] - 1, len(seen) + len(controls), sum(hit), len(seen)) < SIGNIFICANCE
+    )
+    return chance if is_significant else None
+
+
+class _Neighbourhoods:
+    """The distinct real rows, seen or not, each with the empty space around it."""
+
+    def __init__(self, real: pd.DataFrame, seed: int, threads: int) -> None:
+        schema = Schema.of(real)
+        self.rows = Rows(real, Layout(schema))
+        self._space = Gower(
+            RealTables(schema, self.rows, None, None, None, seed, "fast", threads, None)
+        )
+        self._cloud = Cloud(self._space, self._space.place(self.rows.distinct), self.rows.counts)
+
+    def singles(self, part: pd.DataFrame) -> np.ndarray:
+        """Which distinct rows occur just once, and that in `part`."""
+        if part.empty:
+            return np.zeros(len(self.rows.counts), bool)
+        return (self.rows.counts == 1) & self.rows.found_in(Rows(part, self.rows.layout))
+
+    def replays(self, table: pd.DataFrame) -> dict[float, np.ndarray]:
+        """For each fraction, how many rows of `table` replay each distinct real row."""
+        rows = Rows(table, self.rows.layout)
+        found = self._cloud.nearest(self._space.place(rows.distinct))
+        nearest = found.positions[:, 0]
+        met, among_met = np.unique(nearest, return_inverse=True)
+        spacing = self._cloud.nearest(self._cloud.points[met], 2).distances[among_met, 1]
+        # Strictly inside, so that no row replays two.
+        inside = {
+            it: (found.first == 0) | (loosened(found.first) < it * spacing) for it in TOLERANCES
+        }
+        size = len(self.rows.counts)
+        return {
+            it: np.bincount(nearest, rows.counts * within, size) for it, within in inside.items()
+        }
+
+
+def _with_rare_levels_pooled(
+    real: pd.DataFrame, synthetic: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """No generator can produce a level that only held-back rows have, so rare levels would count
+    against an honest one."""
+    real, synthetic = real.copy(), synthetic.copy()
+    for name in real.select_dtypes("category"):
+        counts = real[name].value_counts()
+        if len(rare := counts.index[counts < RARE_LEVEL]) > 1:
+            for table in (real, synthetic):
+                cells = table[name].cat.set_categories(counts.index.astype(object))
+                table[name] = cells.mask(cells.isin(rare), rare[0])
+    return real, synthetic
