@@ -63,7 +63,7 @@ def _random_median(real: RealTables) -> float:
     for position, column in enumerate(real.layout.columns):
         draws, low, span = uniform[position], ranges.low[position], ranges.span[position]
         if column.is_categorical:
-            gap = len(column.levels)
+            gap = float(len(column.levels))
             gaps = np.mean(real.train.cells[:, position] == gap)
             draws = np.floor(draws * gap)
         else:

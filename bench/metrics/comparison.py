@@ -23,6 +23,8 @@ class RealTables:
     panel: str
     threads: int
     cache: Path | None
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """By role, why a table that was given is not used."""
     memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
@@ -32,6 +34,11 @@ class RealTables:
     @cached_property
     def ranges(self) -> Ranges:
         return Ranges(self.train)
+
+    def require_test(self) -> Rows:
+        if self.test is None:
+            raise Undefined(self.set_aside.get("test", "needs real rows to test on: pass --test"))
+        return self.test
 
 
 @dataclass(eq=False)
@@ -49,9 +56,7 @@ class Comparison:
 
     @property
     def test(self) -> Rows:
-        if self.real.test is None:
-            raise Undefined("needs real rows to test on: pass --test")
-        return self.real.test
+        return self.real.require_test()
 
     @property
     def unseen_name(self) -> str:
@@ -62,12 +67,14 @@ class Comparison:
         """Real rows that the generator never had: the holdout, or else the test rows."""
         rows = self.real.test if self.unseen_name == "test" else self.real.holdout
         if rows is None:
-            raise Undefined("needs real rows that the generator never saw: pass --holdout")
+            lack = "needs real rows that the generator never saw: pass --holdout"
+            raise Undefined(self.real.set_aside.get("holdout", lack))
         return rows
 
     @property
     def target(self) -> int:
         """The target's position in the layout."""
         if self.real.schema.target is None:
-            raise Undefined("needs a column to predict: pass --target")
+            also = "" if self.real.test else " and --test"
+            raise Undefined(f"needs a column to predict: pass --target{also}")
         return self.real.layout.names.index(self.real.schema.target)

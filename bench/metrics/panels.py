@@ -1,6 +1,10 @@
 """The panels of predictors behind the utility scores. Importing this loads none of them."""
 
+import os
 from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from bench.errors import install_hint, unknown_name
 
@@ -10,12 +14,19 @@ PANELS = {
 }
 
 
+def tabpfn_weights() -> dict[str, Path] | None:
+    """TabPFN v2's checkpoints, if its package and both files are here. Scoring downloads none."""
+    folder = Path(os.environ.get("TABPFN_MODEL_CACHE_DIR") or user_cache_path("tabpfn"))
+    files = {kind: folder / f"tabpfn-v2-{kind}.ckpt" for kind in ("classifier", "regressor")}
+    return files if all(map(Path.is_file, files.values())) and find_spec("tabpfn") else None
+
+
 def panel_members(panel: str) -> tuple[str, ...]:
     if panel not in PANELS:
         raise unknown_name("utility panel", panel, PANELS)
     if panel == "fast":
         return ("xgboost", "neighbours", "linear")
-    return ("xgboost", "neighbours")
+    return ("xgboost", "neighbours", "tabpfn") if tabpfn_weights() else ("xgboost", "neighbours")
 
 
 def panel_identity(panel: str) -> str:

@@ -1,37 +1,77 @@
-"""XGBoost, called directly."""
+"""XGBoost through its C interface.
 
+Importing the Python package also imports scikit-learn and much of SciPy, which takes longer than
+scoring a typical table. The library and its models are the same either way.
+"""
+
+import ctypes
+import json
+import runpy
+import weakref
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xgboost
+
+_DENSE = {"missing": np.nan, "nthread": 1}
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    package = find_spec("xgboost")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("No module named 'xgboost'")
+    finder = runpy.run_path(str(Path(package.origin).with_name("libpath.py")))
+    library = ctypes.CDLL(finder["find_lib_path"]()[0])
+    library.XGBGetLastError.restype = ctypes.c_char_p
+    return library
+
+
+def _call(function: str, *arguments: Any) -> None:
+    """Dictionaries go as JSON. The caller keeps alive any array that one describes."""
+    encoded = (json.dumps(it).encode() if isinstance(it, dict) else it for it in arguments)
+    if getattr(_library(), function)(*encoded):
+        raise RuntimeError(_library().XGBGetLastError().decode())
+
+
+class _Matrix:
+    def __init__(self, features: np.ndarray, labels: np.ndarray) -> None:
+        self.handle = ctypes.c_void_p()
+        features, labels = _floats(features), _floats(labels)
+        layout = features.__array_interface__
+        _call("XGDMatrixCreateFromDense", layout, _DENSE, ctypes.byref(self.handle))
+        weakref.finalize(self, _call, "XGDMatrixFree", self.handle)
+        _call("XGDMatrixSetInfoFromInterface", self.handle, b"label", labels.__array_interface__)
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32)
 
 
 class Boosted:
     """A model of numbers or, given `classes`, of class positions from 0. It uses one thread, so
-    that its result is the same on any machine load; callers run several side by side."""
+    that its result never depends on the thread count; callers run several side by side."""
 
     def __init__(
-        self,
-        features: np.ndarray,
-        labels: np.ndarray,
-        classes: int | None,
-        **settings: Any,
+        self, features: np.ndarray, labels: np.ndarray, classes: int | None, **settings: float
     ) -> None:
-        if classes is None:
-            objective = {"objective": "reg:squarederror", "base_score": float(labels.mean())}
-        elif classes == 2:
-            objective = {"objective": "binary:logistic", "base_score": float(labels.mean())}
-        else:
-            objective = {"objective": "multi:softprob", "num_class": classes}
-        self._classes, self.rounds = classes, 0
-        self._rows = xgboost.DMatrix(features, labels, nthread=1)
-        self._booster = xgboost.Booster(
-            {"nthread": 1, "verbosity": 0, **objective, **settings}, [self._rows]
-        )
+        objective: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
+        if classes is None or classes == 2:
+            loss = "binary:logistic" if classes else "reg:squarederror"
+            objective = {"objective": loss, "base_score": float(labels.mean())}
+        self.rounds, self._classes = 0, classes
+        self._rows, self._handle = _Matrix(features, labels), ctypes.c_void_p()
+        rows, one = ctypes.byref(self._rows.handle), ctypes.c_uint64(1)
+        _call("XGBoosterCreate", rows, one, ctypes.byref(self._handle))
+        weakref.finalize(self, _call, "XGBoosterFree", self._handle)
+        for name, value in {"nthread": 1, **objective, **settings}.items():
+            _call("XGBoosterSetParam", self._handle, name.encode(), str(value).encode())
 
     def grow(self, rounds: int) -> "Boosted":
         for _ in range(rounds):
-            self._booster.update(self._rows, self.rounds)
+            _call("XGBoosterUpdateOneIter", self._handle, self.rounds, self._rows.handle)
             self.rounds += 1
         return self
 
@@ -39,18 +79,27 @@ class Boosted:
         self, features: np.ndarray, labels: np.ndarray, rounds: int, patience: int
     ) -> "Boosted":
         """Keep the rounds up to the lowest loss on these rows."""
-        watched = xgboost.DMatrix(features, labels, nthread=1)
+        watched, name, report = _Matrix(features, labels), ctypes.c_char_p(b"v"), ctypes.c_char_p()
+        request = (ctypes.byref(watched.handle), ctypes.byref(name), ctypes.c_uint64(1))
         best, lowest = 1, np.inf
         while self.rounds < min(rounds, best + patience):
-            report = self.grow(1)._booster.eval(watched)
-            if (loss := float(report.rpartition(":")[2])) < lowest:
+            self.grow(1)
+            _call("XGBoosterEvalOneIter", self._handle, 0, *request, ctypes.byref(report))
+            if (loss := float((report.value or b"").rpartition(b":")[2])) < lowest:
                 best, lowest = self.rounds, loss
         self.rounds = best
         return self
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Numbers, or one probability for each class."""
-        predicted = self._booster.inplace_predict(
-            features, iteration_range=(0, self.rounds)
-        ).astype(float)
-        return np.column_stack([1 - predicted, predicted]) if self._classes == 2 else predicted
+        features = _floats(features)
+        request = {"type": 0, "training": False, "strict_shape": True, "missing": np.nan}
+        request |= {"iteration_begin": 0, "iteration_end": self.rounds, "cache_id": 0}
+        shape, values = ctypes.POINTER(ctypes.c_uint64)(), ctypes.POINTER(ctypes.c_float)()
+        outputs = map(ctypes.byref, (shape, ctypes.c_uint64(), values))
+        layout = features.__array_interface__
+        _call("XGBoosterPredictFromDense", self._handle, layout, request, None, *outputs)
+        predicted = np.ctypeslib.as_array(values, (shape[0], shape[1])).astype(float)
+        if self._classes is None:
+            return predicted[:, 0]
+        return np.hstack([1 - predicted, predicted]) if self._classes == 2 else predicted

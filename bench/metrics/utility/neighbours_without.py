@@ -1,4 +1,4 @@
-"""Nearest neighbours with each column left out in turn, for the price of a single search.
+"""Nearest neighbours with each column left out in turn, for little more than a single search.
 
 One row's distances to all training rows are summed once; leaving out a column subtracts its
 term. Whole numbers make that exact, so the column to predict cannot leak in through rounding.
@@ -8,6 +8,8 @@ import numpy as np
 from numba import njit
 
 STRIDE = 64
+PADDING = 2**30
+"""The distance of the rows that fill up the last stride."""
 
 
 def neighbours_without(
@@ -17,19 +19,17 @@ def neighbours_without(
     the other columns of min(cap, |difference|)². Ties go to the earlier row."""
     k = min(k, len(train))
     padded = np.pad(train, ((0, -len(train) % STRIDE), (0, 0)))
-    blocks = padded.reshape(-1, STRIDE, train.shape[1]).transpose(2, 0, 1)
     starts = np.zeros(len(padded), np.int32)
-    starts[len(train) :] = 2**30
+    starts[len(train) :] = PADDING
     found = np.empty((len(columns), len(test), k), np.int32)
     _search(
         np.ascontiguousarray(test, np.int32),
-        np.ascontiguousarray(blocks, np.int32).reshape(train.shape[1], -1),
+        np.ascontiguousarray(padded.T, np.int32),
         caps.astype(np.int32),
         columns.astype(np.int64),
         starts,
         np.empty_like(starts),
         np.empty_like(starts),
-        np.empty(len(starts) // STRIDE, np.int32),
         np.empty(k, np.int32),
         found,
     )
@@ -45,7 +45,6 @@ def _search(
     starts: np.ndarray,
     totals: np.ndarray,
     rest: np.ndarray,
-    least: np.ndarray,
     best: np.ndarray,
     found: np.ndarray,
 ) -> None:
@@ -70,31 +69,30 @@ def _search(
                 rest[row] = totals[row] - gap * gap
 
             # The previous column's neighbours bound the search: no nearest row is farther.
-            worst = np.int32(2**30 - 1)
+            worst = np.int32(PADDING - 1)
             if slot:
                 worst = np.int32(0)
                 for rank in range(k):
                     distance = rest[found[slot - 1, query, rank]]
                     worst = distance if distance > worst else worst
             kept = 0
-            for block in range(len(least)):
-                start, hits = np.uint64(block * STRIDE), np.int32(0)
+            for start in range(0, rows, STRIDE):
+                # Unsigned positions need no test for negative ones, so this loop vectorises.
+                hits = np.int32(0)
                 for offset in range(STRIDE):
-                    hits = np.int32(hits + (rest[start + np.uint64(offset)] <= worst))
-                row = block * STRIDE
-                while hits:
-                    distance = rest[row]
-                    row += 1
+                    hits = np.int32(hits + (rest[np.uint64(start + offset)] <= worst))
+                for row in range(start, start + STRIDE):
+                    if not hits:
+                        break
+                    distance = rest[np.uint64(row)]
                     if distance > worst:
-                        hits = hits if row % STRIDE else np.int32(0)
                         continue
-                    hits = np.int32(hits - 1) if row % STRIDE else np.int32(0)
                     rank = kept if kept < k else k - 1
                     while rank and best[rank - 1] > distance:
                         best[rank] = best[rank - 1]
                         found[slot, query, rank] = found[slot, query, rank - 1]
                         rank -= 1
-                    best[rank], found[slot, query, rank] = distance, row - 1
-                    kept += 1
+                    best[rank], found[slot, query, rank] = distance, row
+                    kept, hits = kept + 1, np.int32(hits - 1)
                     if kept >= k:
                         worst = np.int32(best[k - 1] - 1)

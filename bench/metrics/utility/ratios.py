@@ -18,6 +18,7 @@ from bench.storage import digest, read_json, write_json
 FLOOR = 0.01
 """A smaller RMSE (in standard deviations) or balanced accuracy counts as this much."""
 MAX_RATIO = 2.0
+CONSTANT = "constant"
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 10_000, 400_000, 1_000
 
 Marks = dict[str, dict[str, float]]
@@ -25,7 +26,6 @@ Marks = dict[str, dict[str, float]]
 
 
 def local_utility(comparison: Comparison) -> Score:
-    _require_test(comparison)
     targets = [it for it in _testable(comparison.real, comparison.target) if it.kind != "gap"]
     if not targets:
         raise Undefined("the target is constant in the real rows, or unknown in the test rows")
@@ -40,7 +40,6 @@ def local_utility(comparison: Comparison) -> Score:
 
 
 def global_utility(comparison: Comparison) -> Score:
-    _require_test(comparison)
     names = comparison.real.layout.names
     by_column = {name: _testable(comparison.real, column) for column, name in enumerate(names)}
     if not (targets := [target for column in by_column.values() for target in column]):
@@ -55,16 +54,14 @@ def global_utility(comparison: Comparison) -> Score:
     return Score(float(np.mean(list(columns.values()))), detail=_method(comparison, real) | detail)
 
 
-def _require_test(comparison: Comparison) -> None:
-    _ = comparison.test
-
-
 def _ratio(target: Target, real: Marks, synthetic: Marks) -> float:
-    if not synthetic[target.name]:
+    """The members that could learn from the real rows judge. One that the synthetic rows cannot
+    teach, as when their column is constant, scores what a constant prediction does."""
+    if not (marks := synthetic[target.name]):
         return 0.0
-    ours, theirs = (
-        max(float(np.mean(list(marks[target.name].values()))), FLOOR) for marks in (real, synthetic)
-    )
+    members = [member for member in real[target.name] if member != CONSTANT] or [CONSTANT]
+    ours = max(float(np.mean([real[target.name][member] for member in members])), FLOOR)
+    theirs = max(float(np.mean([marks.get(member, marks[CONSTANT]) for member in members])), FLOOR)
     return min(ours / theirs if target.is_number else theirs / ours, MAX_RATIO)
 
 
@@ -93,7 +90,7 @@ def _sample(rows: Rows, real: RealTables) -> np.ndarray:
 
 @shared
 def _testable(real: RealTables, column: int) -> list[Target]:
-    train, test = _sample(real.train, real), _sample(real.test, real)
+    train, test = _sample(real.train, real), _sample(real.require_test(), real)
     lessons = (Lesson(target, train, test) for target in targets_of(real, column))
     return [lesson.target for lesson in lessons if len(lesson.truth) and len(lesson.labels)]
 
@@ -111,10 +108,9 @@ def _baseline(real: RealTables, targets: tuple[Target, ...]) -> Marks:
     """The real-trained marks. Of several processes one computes them, and the others wait."""
     if real.cache is None:
         return _judged(real.train, real, list(targets))
-    assert real.test is not None
     identity = digest(
         [metric.key(real.panel) for metric in resolve_metrics(["local_utility", "global_utility"])],
-        [real.train.digest, real.test.digest, real.seed],
+        [real.train.digest, real.require_test().digest, real.seed],
         [target.name for target in targets],
     )
     real.cache.mkdir(parents=True, exist_ok=True)
@@ -134,17 +130,12 @@ def _known_marks(rows: Rows) -> Marks:
 
 def _judged(rows: Rows, real: RealTables, targets: list[Target]) -> Marks:
     """Train the panel on `rows`. A column without a single number leaves no marks."""
-    known, train, test = _known_marks(rows), _sample(rows, real), _sample(real.test, real)
-    lessons = []
-    for target in (target for target in targets if target.name not in known):
-        lesson = Lesson(target, train, test)
-        if not len(lesson.labels):
-            known[target.name] = {}
-        elif not lesson.needs_model:
-            known[target.name] = {"constant": lesson.constant_score()}
-        else:
-            lessons.append(lesson)
-    if lessons:
-        marks = resolve_name(PANELS[real.panel])(real, train, test, lessons)
-        known.update(zip((lesson.target.name for lesson in lessons), marks, strict=True))
+    known, train, test = _known_marks(rows), _sample(rows, real), _sample(real.require_test(), real)
+    lessons = [Lesson(target, train, test) for target in targets if target.name not in known]
+    taught = [lesson for lesson in lessons if len(lesson.labels) and lesson.needs_model]
+    marks = resolve_name(PANELS[real.panel])(real, train, test, taught) if taught else []
+    by_lesson = dict(zip(taught, marks, strict=True))
+    for lesson in lessons:
+        constant = {CONSTANT: lesson.constant_score()} if len(lesson.labels) else {}
+        known[lesson.target.name] = by_lesson.get(lesson, {}) | constant
     return {target.name: known[target.name] for target in targets}

@@ -1,0 +1,106 @@
+"""The TabFORGE paper's panel: AutoGluon's XGBoost and neighbours, and TabPFN if it has weights."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from autogluon.tabular import TabularPredictor
+
+from bench.metrics.comparison import RealTables
+from bench.metrics.panels import tabpfn_weights
+from bench.metrics.utility.targets import Lesson, features
+from bench.storage import private_cache
+
+SECONDS_A_COLUMN = 60
+MODELS = {"XGBoost": "xgboost", "KNeighbors": "neighbours"}
+MIN_ROWS = 10
+"""AutoGluon holds rows back to validate on, and cannot do with fewer."""
+TABPFN_ROWS, TABPFN_CLASSES, TABPFN_FEATURES = 10_000, 10, 500
+
+
+def judge(
+    real: RealTables, train: np.ndarray, test: np.ndarray, lessons: list[Lesson]
+) -> list[dict[str, float]]:
+    """Each member's score on each lesson. A member that cannot learn a lesson sits it out."""
+    known, unknown = _frames(real, train, test)
+    weights, marks = tabpfn_weights(), []
+    for lesson in lessons:
+        own = known.columns[lesson.target.column]
+        inputs = known[lesson.train_rows].drop(columns=own)
+        queries = unknown[lesson.test_rows].drop(columns=own)
+        predictions = {}
+        if len(inputs) >= MIN_ROWS and (inputs.nunique(dropna=False) > 1).any():
+            predictions = _autogluon(lesson, inputs, queries)
+            if weights and _suits_tabpfn(lesson, inputs):
+                predictions["tabpfn"] = _tabpfn(lesson, inputs, queries, weights)
+        marks.append({member: lesson.score(it) for member, it in predictions.items()})
+    return marks
+
+
+def _frames(real: RealTables, *tables: np.ndarray) -> list[pd.DataFrame]:
+    """Numbers keep their own units, as AutoGluon's neighbours would get them from a user."""
+    frames = []
+    for cells in tables:
+        ranks, limit = features(real, cells), np.finfo(np.float32).max / 1e6
+        columns = {
+            f"x{column}": pd.Categorical(ranks[:, column].astype(int))
+            if is_level
+            else cells[:, column].clip(-limit, limit)
+            for column, is_level in enumerate(real.layout.categorical)
+        }
+        frames.append(pd.DataFrame(columns))
+    return frames
+
+
+def _autogluon(
+    lesson: Lesson, inputs: pd.DataFrame, queries: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    if lesson.target.is_number:
+        labels, problem, measure = lesson.labels, "regression", "root_mean_squared_error"
+    else:
+        labels, measure = lesson.labels.astype(int), "balanced_accuracy"
+        problem = "binary" if len(np.unique(labels)) == 2 else "multiclass"
+    # AutoGluon writes its models, and with them the rows, to disk.
+    with TemporaryDirectory(dir=private_cache("autogluon")) as folder:
+        predictor = TabularPredictor("y", problem, measure, str(Path(folder, "fit")), verbosity=0)
+        predictor.fit(
+            inputs.assign(y=labels),
+            hyperparameters={"XGB": {}, "KNN": {}},
+            time_limit=SECONDS_A_COLUMN,
+            num_cpus=1,
+            num_gpus=0,
+            fit_weighted_ensemble=False,
+            calibrate_decision_threshold=False,
+            raise_on_no_models_fitted=False,
+        )
+        return {
+            member: predictor.predict(queries, model=model).to_numpy(float)
+            for model, member in MODELS.items()
+            if model in predictor.model_names()
+        }
+
+
+def _suits_tabpfn(lesson: Lesson, inputs: pd.DataFrame) -> bool:
+    classes = 0 if lesson.target.is_number else len(np.unique(lesson.labels))
+    return max(classes, lesson.target.classes) <= TABPFN_CLASSES and (
+        inputs.shape[1] <= TABPFN_FEATURES
+    )
+
+
+def _tabpfn(
+    lesson: Lesson, inputs: pd.DataFrame, queries: pd.DataFrame, weights: dict[str, Path]
+) -> np.ndarray:
+    # Called directly: AutoGluon's wrapper needs an older tabpfn than the generators do.
+    from tabpfn import TabPFNClassifier, TabPFNRegressor
+
+    is_number = lesson.target.is_number
+    model = (TabPFNRegressor if is_number else TabPFNClassifier)(
+        model_path=weights["regressor" if is_number else "classifier"],
+        categorical_features_indices=np.flatnonzero(inputs.dtypes == "category").tolist(),
+        ignore_pretraining_limits=True,
+        random_state=lesson.target.real.seed % 2**31,
+    )
+    # The rows are in a seeded random order, so the first ones are a fair sample.
+    model.fit(inputs.to_numpy(float)[:TABPFN_ROWS], lesson.labels[:TABPFN_ROWS])
+    return np.asarray(model.predict(queries.to_numpy(float)), float)
