@@ -21,7 +21,7 @@ def findings(standings: Standings) -> list[str]:
             _about_flagged(standings, flagged),
         ]
     leader, *others = candidates
-    sentences = [_about_leader(standings, metric, leader, bool(flagged))]
+    sentences = [_about_leader(standings, metric, leader, is_alone=not others)]
     if others:
         sentences.append(_about_rivals(standings, metric, leader, others))
     if flagged:
@@ -29,11 +29,14 @@ def findings(standings: Standings) -> list[str]:
     return sentences
 
 
-def _about_leader(standings: Standings, metric: str, leader: str, any_flagged: bool) -> str:
+def _about_leader(standings: Standings, metric: str, leader: str, is_alone: bool) -> str:
+    any_flagged = any(standings.memorising.answer(it) == "yes" for it in standings.ranked)
     is_checked = standings.memorising.answer(leader) == "no"
     if len(standings.ranked) == 1:
         claim = f"{leader} is the only generator with a score for {metric}"
         claim += ", and shows no sign of memorising." if is_checked else "."
+    elif any_flagged and is_alone:
+        claim = f"{leader} is the only ranked generator without signs of memorising."
     elif any_flagged:
         claim = f"Of the generators without signs of memorising, {leader} ranks best on {metric}."
     else:
@@ -46,7 +49,7 @@ def _about_leader(standings: Standings, metric: str, leader: str, any_flagged: b
         for label, description in _YARDSTICKS.items()
         if pd.notna(means.get(label))
     ]
-    claim += f" Its mean raw score is {number(means[leader])}"
+    claim += f" Its mean raw {metric} is {number(means[leader])}"
     claim += f", against {listed(beside)}." if beside else "."
     if not is_checked:
         claim += (

@@ -90,7 +90,9 @@ def _direct_signs(summary: Summary) -> Iterator[_Sign]:
         if summary.has_values(metric):
             excess = summary.metrics[metric].mean - 0.5
             spread = (0 * excess).add(variance / rows, axis=0)
-            yield _Sign(metric, excess, spread, LEAST_EXCESS * ones, 0.5 * ones)
+            # Where real rows repeat, even a copy stays well under 1.
+            of_a_copy = excess.get("real-train", 0.5 * ones).fillna(0.5)
+            yield _Sign(metric, excess, spread, LEAST_EXCESS * ones, of_a_copy)
     if (fresh := _holdout_scores(summary, "exact_match")) is not None:
         mean = summary.metrics["exact_match"].mean
         # Where real rows repeat anyway, favouring common rows raises the share without copying.

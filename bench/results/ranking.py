@@ -17,11 +17,13 @@ from bench.results.summary import MetricSummary, Summary
 FILLS = ("worst", "mean")
 RESAMPLES = 2000
 LEAST_DATASETS_FOR_INTERVAL = 3
+HEADLINES = ("global_utility", "local_utility", "tstr_auroc", "tstr_f1", "tstr_rmse")
+"""The first of these that a run has decides the order. Failing that, its first leading metric."""
 LEADING_METRICS = (
-    *("global_utility", "local_utility", "tstr_auroc", "tstr_f1", "tstr_rmse"),
-    *("trend", "trend_paper", "shape", "alpha_precision", "beta_recall", "dcr_share"),
+    *("global_utility", "local_utility", "shape", "trend", "alpha_precision", "beta_recall"),
+    *("dcr_share", "membership_auc", "exact_match", "authenticity", "dcr"),
 )
-"""The first of these that a run has decides the order, and they lead its tables."""
+"""These come first in tables."""
 COLUMNS = [
     *("generator", "metric", "adtm", "adtm_low", "adtm_high", "adtm_std", "rank", "mean"),
     *("datasets", "failure_rate", "memorises", "source"),
@@ -46,9 +48,10 @@ class Standings:
         self.adtm = {name: table.mean() for name, table in self.normalised.items()}
         self.means = {name: metric.mean.mean() for name, metric in summary.metrics.items()}
         """By metric, the raw score's mean over the datasets where a generator has one."""
-        self.metrics = sorted(filter(summary.has_values, summary.metrics), key=_precedence)
+        present = sorted(filter(summary.has_values, summary.metrics), key=_precedence)
+        self.headline = next((it for it in (*HEADLINES, *present) if it in present), None)
+        self.metrics = sorted(present, key=lambda it: it != self.headline)
         """The metrics that some generator has a value for, the most telling first."""
-        self.headline = self.metrics[0] if self.metrics else None
         self.order = self._best_first()
         self.ranked = [
             label

@@ -25,6 +25,20 @@ def build_report(folder: RunFolder, fill: str = "worst") -> Path:
 
 
 def write_report(standings: Standings, folder: RunFolder) -> Path:
+    root = folder.report_path.parent
+    try:
+        for name in ("figures", "tables"):
+            (root / name).mkdir(parents=True, exist_ok=True)
+        _replace_files(root, _contents(standings, folder))
+    except OSError as error:
+        raise BenchError(
+            f"Cannot write the report in {folder.path}: {error.strerror}. Use a folder that you "
+            "can write to."
+        ) from error
+    return folder.report_path
+
+
+def _contents(standings: Standings, folder: RunFolder) -> dict[str, bytes]:
     tables = dataset_tables(standings)
     pictures = draw_figures(standings)
     studies = read_studies(folder, standings.manifest)
@@ -49,26 +63,16 @@ def write_report(standings: Standings, folder: RunFolder) -> Path:
 
     files = {f"figures/{it.name}.png": it.png for it in pictures}
     files |= {f"figures/{it.name}.pdf": it.pdf for it in pictures}
-    files |= {name: text.encode(errors="replace") for name, text in texts.items()}
-    try:
-        _replace_files(folder.report_path.parent, files)
-    except OSError as error:
-        raise BenchError(
-            f"Cannot write the report in {folder.path}: {error.strerror}. Use a folder that you "
-            "can write to."
-        ) from error
-    return folder.report_path
+    return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
 def holds_other_files(folder: RunFolder) -> bool:
     """Whether `report/` has content that is not an earlier report."""
     root = folder.report_path.parent
-    return any(root.glob("*")) and not (root / _WRITTEN).exists()
+    return any(path.is_file() for path in root.rglob("*")) and not (root / _WRITTEN).exists()
 
 
 def _replace_files(root: Path, files: dict[str, bytes]) -> None:
-    for name in ("figures", "tables"):
-        (root / name).mkdir(parents=True, exist_ok=True)
     listing = root / _WRITTEN
     stale = set(listing.read_text("utf-8").split() if listing.exists() else ()) - set(files)
     # Only what is found here is removed, whatever paths the listing may hold.

@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 LEVEL = 0.05
+MOST_FOR_EXACT = 60
+"""With more datasets, the signed-rank test uses the normal approximation."""
 
 
 def signed_rank_p(differences: np.ndarray) -> float:
@@ -23,6 +25,9 @@ def signed_rank_p(differences: np.ndarray) -> float:
     sizes = np.abs(differences)
     ordered = np.sort(sizes)
     twice_ranks = ordered.searchsorted(sizes, "left") + ordered.searchsorted(sizes, "right") + 1
+    if len(sizes) > MOST_FOR_EXACT:
+        z = abs(np.sign(differences) @ twice_ranks) / np.linalg.norm(twice_ranks)
+        return math.erfc(z / math.sqrt(2))
     smaller = min(twice_ranks[differences > 0].sum(), twice_ranks[differences < 0].sum())
     chances = np.zeros(smaller + 1)
     chances[0] = 1.0

@@ -84,7 +84,7 @@ def read_studies(folder: RunFolder, manifest: Manifest) -> list[Study]:
         finished = [
             (position, trial["value"], bool(trial["memorises"]))
             for position, trial in enumerate(notes["trials"])
-            if trial["state"] == "complete" and math.isfinite(trial["value"])
+            if trial["state"] == "ok" and math.isfinite(trial["value"])
         ]
         summary = notes["objective"], notes["chosen"], notes["used_defaults"]
         return (*summary, len(notes["trials"]), finished)

@@ -28,6 +28,7 @@ METRICS = {
     "peak_memory_mb": ("lower", 0, 0, 0),
 }
 LOG = "a line of the log"
+AWKWARD_NAMES = ["<script>", "a_b&c%", "$x$", "=1+1", "</script><b>", "[a|b]*", '~^#{"}', "é表\n"]
 
 
 def manifest_for(datasets, generators, metrics, rows=10_000, protocol="tabforge"):
@@ -133,7 +134,7 @@ def _tuning_notes(rng):
         {
             "number": number,
             "options": {"width": 2**number},
-            "state": "pruned" if number == 5 else "complete",
+            "state": "pruned" if number == 5 else "ok",
             "value": 0.1 if number == 3 else 1 - number / 20 + number * rng.uniform(0, 0.04),
             "memorises": number == 3,
             "seconds": 1.0,
@@ -143,7 +144,7 @@ def _tuning_notes(rng):
     ]
     chosen = {"width": 64, "rate": 0.00123456}
     return {
-        "objective": "validation loss",
+        "objective": "loss",
         "chosen": chosen,
         "used_defaults": False,
         "trials": trials,

@@ -1,6 +1,8 @@
 """A report's figures. Each is drawn only if the run has the scores that it needs."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import matplotlib.style
@@ -31,11 +33,23 @@ class Picture:
 
 
 def draw_figures(standings: Standings) -> list[Picture]:
+    with house_style():
+        return [_picture(drawing, standings) for drawing in drawings(standings)]
+
+
+def drawings(standings: Standings) -> Iterator[Drawing]:
+    for paint in _PAINTERS:
+        yield from paint(standings)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """The user's own Matplotlib settings neither reach the figures nor change."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from font|Matplotlib currently does not"
         )
-        return [_picture(it, standings) for paint in _PAINTERS for it in paint(standings)]
+        yield
 
 
 def _picture(drawing: Drawing, standings: Standings) -> Picture:

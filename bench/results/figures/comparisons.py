@@ -29,11 +29,15 @@ from bench.results.significance import (
 )
 from bench.results.text import listed
 
+MOST_GENERATORS = 40
+"""A larger run has only its best generators compared, since no one could read more."""
+
 
 def critical_difference(standings: Standings) -> Iterator[Drawing]:
     if not (standings.headline and standings.is_comparative):
         return
-    block = complete_block(standings.normalised[standings.headline][standings.ranked])
+    names = standings.ranked[:MOST_GENERATORS]
+    block = complete_block(standings.normalised[standings.headline][names])
     if min(block.shape) < 2:
         return
     ranks, pairs = mean_ranks(block), pairwise(block)
@@ -46,15 +50,15 @@ def critical_difference(standings: Standings) -> Iterator[Drawing]:
     )
     if len(block) < (needed := datasets_needed(len(pairs))):
         caption += f" Telling any two of these {len(ranks)} apart takes at least {needed} datasets."
-    if absent := [name for name in standings.ranked if name not in block]:
+    if absent := [name for name in names if name not in block]:
         caption += f" Left out for having too few datasets: {listed(absent)}."
-    yield Drawing("critical-difference", "Critical difference", caption, figure)
+    yield Drawing("critical-difference", "Critical difference", caption + _cut(standings), figure)
 
 
 def wins(standings: Standings) -> Iterator[Drawing]:
     if not (standings.headline and standings.is_comparative):
         return
-    names = standings.ranked
+    names = standings.ranked[:MOST_GENERATORS]
     shares = _win_shares(standings.normalised[standings.headline][names])
     if np.isnan(shares).all():
         return
@@ -78,7 +82,12 @@ def wins(standings: Standings) -> Iterator[Drawing]:
         "The share of datasets on which the row's generator beats the column's, counting only "
         "those that both were tried on. A tie counts half. Purple is a lead and orange a deficit."
     )
-    yield Drawing("wins", "Wins, pair by pair", caption, figure)
+    yield Drawing("wins", "Wins, pair by pair", caption + _cut(standings), figure)
+
+
+def _cut(standings: Standings) -> str:
+    is_cut = len(standings.ranked) > MOST_GENERATORS
+    return f" Only the best {MOST_GENERATORS} generators are compared." if is_cut else ""
 
 
 def _win_shares(table: pd.DataFrame) -> np.ndarray:

@@ -23,12 +23,13 @@ function plot(title, width, height, marks, note = "") {
 function levelPlot(column, real, synthetic) {
   const names = [...column.levels, column.levels.length ? "(all others)" : "(rare levels, pooled)", "(missing)"];
   const shown = names.map((_, at) => at).filter((at) => real[at] || synthetic[at]);
-  const scale = 120 / Math.max(...real, ...synthetic);
+  const left = 8 + 6.4 * Math.max(...shown.map((at) => cut(names[at], 21).length));
+  const scale = (258 - left) / Math.max(...real, ...synthetic);
   const marks = shown.map((at, row) => svg("g", { transform: `translate(0 ${18 * row})` },
     tip(`${names[at]}: real ${percent(real[at])}, synthetic ${percent(synthetic[at])}`),
-    svg("text", { x: 132, y: 11, "text-anchor": "end" }, cut(names[at], 21)),
-    svg("rect", { class: "real", x: 138, y: 0, height: 14, width: real[at] * scale }),
-    svg("rect", { class: "synthetic", x: 138, y: 4.5, height: 5, width: synthetic[at] * scale })));
+    svg("text", { x: left - 5, y: 11, "text-anchor": "end" }, cut(names[at], 21)),
+    svg("rect", { class: "real", x: left, y: 0, height: 14, width: real[at] * scale }),
+    svg("rect", { class: "synthetic", x: left, y: 4.5, height: 5, width: synthetic[at] * scale })));
   return plot(column.name, 260, 18 * shown.length, marks);
 }
 
