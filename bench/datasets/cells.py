@@ -1,5 +1,6 @@
 """A column as its distinct values, so that each is examined and parsed only once."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,8 +28,11 @@ def replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(text, pattern, replacement)
 
 
-def trimmed(text: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFC"))
+def _trimmed(text: pa.Array) -> pa.Array:
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        # Arrow's own NFC takes accents apart and does not join them again.
+        text = pa.array([unicodedata.normalize("NFC", it) for it in text.to_pylist()])
+    return pc.utf8_trim_whitespace(text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ class Cells:
         """The values as text, without stray spaces."""
         is_text = self.values.inferred_type == "string"
         text = pa.array(self.values if is_text else map(level_name, self.values), pa.string())
-        return trimmed(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
+        return _trimmed(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
 
     @cached_property
     def counts(self) -> np.ndarray:

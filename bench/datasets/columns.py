@@ -15,7 +15,7 @@ from bench.datasets.identifiers import (
     IDENTIFIER,
     IGNORED,
     LeftOut,
-    is_named_like_a_code,
+    is_code,
     screen_text,
     screen_whole_numbers,
 )
@@ -23,7 +23,7 @@ from bench.datasets.numbers import Numbers, Parsed, read_numbers
 
 Reading = Numbers | Dates | Categories | LeftOut
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
-_CODE = r"^0\d+$|^\+\d{9,}$"
+_PADDED = r"^0\d+$|^\+\d{9,}$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +139,14 @@ def infer(column: Candidate, habits: Habits, is_target: bool) -> Reading:
         return Dates.of(cells, _complete_stamps(column, habits))
     if kind == "numerical" or kind in MARKS:
         return Numbers.of(cells, _complete_numbers(column, habits))
-    is_code = not cells.is_numeric and matches(cells.text, _CODE).any()
-    if column.is_all_numbers and not is_code:
+    is_padded = not cells.is_numeric and matches(cells.text, _PADDED).any()
+    if column.is_all_numbers and not is_padded:
         if kind or isinstance(cells.dtype, pd.CategoricalDtype):
             why = None if kind or is_target else _screen(column, column.as_numbers[0])
             return _left_out(column, why) if why else _categories(column, column.as_numbers[0])
         return _from_numbers(column, habits.numbers(column), is_target)
     if not kind and not are_booleans(cells):
-        if not is_code and cells.dtype != "category":
+        if not is_padded and cells.dtype != "category":
             _refuse_stray_text(column)
         if why := screen_text(cells, trust_name=not is_target):
             return LeftOut(why, cells)
@@ -171,7 +171,7 @@ def _holds_dates(column: Candidate) -> bool:
         return False
     share = column.share(column.as_stamps[0].times.notna())
     if column.cells.values.dtype.kind != "M" and column.is_all_numbers:
-        return share == 1 and not is_named_like_a_code(column.cells.name)
+        return share == 1 and not is_code(column.cells)
     # Dates with a few faults are reported. Codes that merely have their shape are not dates.
     return share == 1 or (share > 0.3 and len(column.cells.values) > FEW)
 
@@ -188,7 +188,7 @@ def _from_numbers(column: Candidate, parsed: Parsed, is_target: bool) -> Reading
         is_category = len(values) <= most or (len(values) <= FEW and values[-1] <= len(values))
     elif why := _screen(column, parsed):
         return _left_out(column, why)
-    elif is_named_like_a_code(cells.name):
+    elif is_code(cells):
         if why := screen_text(cells):
             return _left_out(column, why)
         is_category = True
@@ -219,7 +219,9 @@ def _categories(column: Candidate, parsed: Parsed) -> Categories:
 
 def _left_out(column: Candidate, why: str) -> LeftOut:
     cells = column.cells
-    is_number = cells.is_numeric or (column.is_all_numbers and not matches(cells.text, _CODE).any())
+    is_number = cells.is_numeric or (
+        column.is_all_numbers and not matches(cells.text, _PADDED).any()
+    )
     return LeftOut(why, cells, column.as_numbers[0].values if is_number else None)
 
 
@@ -231,7 +233,7 @@ def _refuse_stray_text(column: Candidate) -> None:
     # A scale such as 1, 2, ... 20, >20 has few numbers, and text that recurs.
     is_scale = is_number.sum() <= FEW or (is_number.sum() <= 30 and strays > 2)
     is_rare = strays == 1 or column.share(is_number) >= 0.9
-    if is_rare and not is_scale and not is_named_like_a_code(cells.name):
+    if is_rare and not is_scale and not is_code(cells):
         raise _unreadable(column, ~is_number, "numbers")
 
 

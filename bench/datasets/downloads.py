@@ -1,7 +1,9 @@
 """Tables from OpenML and UCI, fetched once into the user's cache."""
 
 import logging
+import math
 import socket
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,9 @@ log = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 20.0
 """How long a server may send nothing before the download counts as failed."""
+RETRY_SECONDS = 60.0
+_unreachable_at: dict[str, float] = {}
+"""When each host last left a connection unanswered. A suite then waits once, not for each table."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +51,21 @@ class Download:
         return pd.read_parquet(self.path, page_checksum_verification=True)
 
     def _fetch(self) -> pd.DataFrame:
+        failure = f"Table {self.number} could not be downloaded from {self.host}"
+        if time.monotonic() - _unreachable_at.get(self.host, -math.inf) < RETRY_SECONDS:
+            raise Unavailable(f"{failure}: the host does not answer.")
         log.info("Downloading table %d from %s", self.number, self.host)
         fetch = _from_openml if self.host == "OpenML" else _from_uci
         try:
             with _socket_timeout(), warnings.catch_warnings(action="ignore"):
                 frame, targets = fetch(self.number)
         except Exception as error:  # Both clients pass on whatever their HTTP and parsers raise.
+            # Only a failure to connect comes wrapped with a reason; ucimlrepo wraps it once more.
+            reasons = (getattr(it, "reason", None) for it in (error, error.__context__))
+            if any(isinstance(reason, TimeoutError) for reason in reasons):
+                _unreachable_at[self.host] = time.monotonic()
             cause = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
-            raise Unavailable(
-                f"Table {self.number} could not be downloaded from {self.host}: {cause}."
-            ) from error
+            raise Unavailable(f"{failure}: {cause}.") from error
         frame.attrs["targets"] = targets
         return frame
 

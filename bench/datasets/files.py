@@ -23,7 +23,7 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table has too little prose to tell one legacy code page from another: given the choice,
 # detectors take many a Western file for a Central European or Chinese one.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")
 _TEXT_DTYPE = pd.StringDtype("pyarrow")
 
 

@@ -16,20 +16,21 @@ FEW = 10
 
 # These patterns match a column's name, as lower-case words with single spaces between them.
 _PERSON = (
-    "(customer|cust|client|patient|user|member|employee|staff|person|student|subject|participant"
-    "|respondent|account|acct|card|holder|owner|driver|contact|passenger|doctor|policy|passport)"
+    "customer|cust|client|patient|user|member|employee|staff|person|student|participant|respondent"
+    "|holder|owner|driver|contact|passenger|doctor|manager|applicant|guest|mother|father|spouse"
 )
 _PERSONAL = (
-    rf"\b{_PERSON} ?(id|no|nr|num|number|name)$|\b(first|last|full|given|family|middle|sur|nick)"
-    r" ?name$|\b(ssn|iban|mrn|social security( number)?)$"
+    rf"\b({_PERSON}) ?(id|no|nr|num|number|name)$|\b(first|last|full|given|family|middle|sur|nick)"
+    r" ?name$|\b(account|acct|card|policy|passport|subject) ?(id|no|nr|num|number)$"
+    r"|\b(ssn|iban|mrn|social security( number)?)$"
 )
 _CONTACT = (
     r"\b(e ?mail|(tele)?phone|tel|mobile|fax|address|street|login|passport|account|password)"
-    r"( ?(no|nr|num|number))?$|^name$"
+    rf"( ?(no|nr|num|number))?$|^(name|{_PERSON})$"
 )
 _KEY = r"\b(id|uuid|guid|key|identifier)$|^id\b"
 _SERIAL = r"\b(no|nr|num|number|index|row|ref|reference|serial)$|^unnamed \d+$"
-_CODE = r"\b(zip|zipcode|postcode|code|plz)$"
+_POSTCODE = r"\b(zip|plz|(zip|post|postal) ?code)$"
 _PROSE = r"\b(comments?|notes?|remarks?|description|text|feedback|review|message)$"
 _QUANTITY = (
     r"amount|revenue|sales|price|cost|income|value|total|size|bytes|time|date|\bcount\b|\bat$"
@@ -47,9 +48,14 @@ def _is_named(name: str, *patterns: str) -> bool:
     return re.search("|".join(patterns), words) is not None
 
 
-def is_named_like_a_code(name: str) -> bool:
-    """Whether whole numbers under this name are labels, like a postcode, and not amounts."""
-    return _is_named(name, _KEY, _CODE)
+def is_code(cells: Cells) -> bool:
+    """Whether the digits in this column are labels, like postcodes, and not amounts."""
+    if _is_named(cells.name, _KEY, _POSTCODE):
+        return True
+    # Lines of code are an amount; a product code has a fixed length.
+    if not _is_named(cells.name, r"\bcode$"):
+        return False
+    return len(pc.unique(pc.utf8_length(cells.text.filter(~cells.is_gap)))) == 1
 
 
 def screen_text(cells: Cells, trust_name: bool = True) -> str | None:

@@ -57,10 +57,12 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     # Excel has no time zones.
-    zoned = {name: frame[name].dt.tz_localize(None) for name in frame.select_dtypes("datetimetz")}
+    frame = frame.copy()
+    for name in frame.select_dtypes("datetimetz"):
+        frame[name] = frame[name].dt.tz_localize(None)
     with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
         try:
-            frame.assign(**zoned).to_excel(writer, index=False)
+            frame.to_excel(writer, index=False)
         except IllegalCharacterError:
             raise BenchError(
                 "A cell has a control character, which Excel cannot store. Write CSV or Parquet."

@@ -18,12 +18,13 @@ from bench.metrics.rows import Layout, Rows
 from bench.metrics.spaces import Cloud, Gower, loosened
 from bench.schema import Schema
 
-TOLERANCES = {0.0: 0.005, 0.2: 0.03, 0.5: 0.25}
+TOLERANCES = {0.0: 0.005, 0.2: 0.03, 0.5: 0.2, 1.0: 0.4}
 """For each fraction, the share of synthetic rows that may be replays beyond chance."""
-LEAST_RATIO = 3.0
+LEAST_RATIO = 5.0
 """Seen rows must be replayed this many times as often. Every model leans a little their way."""
 SIGNIFICANCE = 0.001
 LEAST_CONTROLS = 10
+MOSTLY = 0.7
 RARE_LEVEL = 4
 MAX_REAL_ROWS = 100_000
 MAX_SYNTHETIC_ROWS = 10_000
@@ -57,34 +58,38 @@ def find_copying(
 ) -> Copying | None:
     """`parts` holds the positions in `real` of the train, validation and held_back rows."""
     rng = np.random.default_rng(seed)
-    real, synthetic = _with_rare_levels_pooled(real, synthetic)
     examined = rng.random(len(real)) < MAX_REAL_ROWS / len(real)
-    neighbourhoods = _Neighbourhoods(real[examined], seed, threads)
-    if len(neighbourhoods.rows.counts) < 2:
-        return None
+    pooled_real, pooled_synthetic = _with_rare_levels_pooled(real, synthetic)
+    neighbourhoods = _Neighbourhoods(pooled_real[examined], threads)
     singles = {
-        part: neighbourhoods.singles(real.take(rows[examined[rows]]))
+        part: neighbourhoods.singles(pooled_real.take(rows[examined[rows]]))
         for part, rows in parts.items()
     }
-    controls = singles.pop("held_back")
-    replays, drawn = neighbourhoods.replays(synthetic), len(synthetic)
-    single_share = (neighbourhoods.rows.counts == 1).sum() / len(real)
-    for fraction, tolerance in TOLERANCES.items():
-        counts = replays[fraction]
+    controls, drawn = singles.pop("held_back"), len(synthetic)
+    # What a copier of whole tables would spend on the rows that occur once.
+    at_stake = drawn * (neighbourhoods.rows.counts == 1).sum() / len(real)
+    for fraction, counts in neighbourhoods.replays(pooled_synthetic).items():
         for seen in singles.values():
-            allowed = tolerance * single_share * drawn
-            if (chance := _excess(counts[seen], counts[controls], allowed)) is not None:
+            chance = _excess(counts[seen], counts[controls], TOLERANCES[fraction] * at_stake)
+            if chance is not None:
                 return Copying(counts[seen].sum() / drawn, chance / drawn, not fraction)
-    if controls.sum() >= LEAST_CONTROLS:
-        return None
-    # A tiny table, or one of duplicates, leaves nothing to compare with. Then it is copying to
-    # return mostly real rows, unless values drawn column by column would meet them too.
-    draws = {name: real[name].take(rng.integers(len(real), size=2000)).array for name in real}
-    by_chance = neighbourhoods.replays(pd.DataFrame(draws))
+    if controls.sum() < LEAST_CONTROLS:
+        return _mostly_real(real[examined], synthetic, rng, threads)
+    return None
+
+
+def _mostly_real(
+    real: pd.DataFrame, synthetic: pd.DataFrame, rng: np.random.Generator, threads: int
+) -> Copying | None:
+    """A tiny table, or one of duplicates, leaves nothing to compare with. Then it is copying to
+    return mostly real rows, unless values drawn column by column would meet them too."""
+    neighbourhoods, drawn = _Neighbourhoods(real, threads), len(synthetic)
+    draws = {name: real[name].array.take(rng.integers(len(real), size=drawn)) for name in real}
+    replays, by_chance = map(neighbourhoods.replays, (synthetic, pd.DataFrame(draws)))
     for fraction in list(TOLERANCES)[:2]:
-        share, expected = replays[fraction].sum() / drawn, by_chance[fraction].sum() / 2000
-        if share > 0.7 and expected < 0.1:
-            return Copying(share, expected, not fraction)
+        share, chance = replays[fraction].sum() / drawn, by_chance[fraction].sum() / drawn
+        if share > MOSTLY and share > LEAST_RATIO * chance:
+            return Copying(share, chance, not fraction)
     return None
 
 
@@ -107,11 +112,11 @@ def _excess(seen: np.ndarray, controls: np.ndarray, allowed: float) -> float | N
 class _Neighbourhoods:
     """The distinct real rows, seen or not, each with the empty space around it."""
 
-    def __init__(self, real: pd.DataFrame, seed: int, threads: int) -> None:
+    def __init__(self, real: pd.DataFrame, threads: int) -> None:
         schema = Schema.of(real)
         self.rows = Rows(real, Layout(schema))
         self._space = Gower(
-            RealTables(schema, self.rows, None, None, None, seed, "fast", threads, None)
+            RealTables(schema, self.rows, None, None, None, 0, "fast", threads, None)
         )
         self._cloud = Cloud(self._space, self._space.place(self.rows.distinct), self.rows.counts)
 
@@ -127,8 +132,8 @@ class _Neighbourhoods:
         found = self._cloud.nearest(self._space.place(rows.distinct))
         nearest = found.positions[:, 0]
         met, among_met = np.unique(nearest, return_inverse=True)
-        spacing = self._cloud.nearest(self._cloud.points[met], 2).distances[among_met, 1]
-        # Strictly inside, so that no row replays two.
+        spacing = self._cloud.nearest(self._cloud.points[met], 2).distances[among_met, -1]
+        # Strictly inside: on a grid of levels, every row is as far as the nearest neighbour.
         inside = {
             it: (found.first == 0) | (loosened(found.first) < it * spacing) for it in TOLERANCES
         }
@@ -148,6 +153,8 @@ def _with_rare_levels_pooled(
         counts = real[name].value_counts()
         if len(rare := counts.index[counts < RARE_LEVEL]) > 1:
             for table in (real, synthetic):
-                cells = table[name].cat.set_categories(counts.index.astype(object))
+                cells = (
+                    table[name].astype("category").cat.set_categories(counts.index.astype(object))
+                )
                 table[name] = cells.mask(cells.isin(rare), rare[0])
     return real, synthetic
