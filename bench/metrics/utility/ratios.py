@@ -110,7 +110,7 @@ def _baseline(real: RealTables, targets: tuple[Target, ...]) -> Marks:
         return _judged(real.train, real, list(targets))
     identity = digest(
         [metric.key(real.panel) for metric in resolve_metrics(["local_utility", "global_utility"])],
-        [real.train.digest, real.require_test().digest, real.seed],
+        [real.train.digest, real.require_test().digest, real.seed, _row_limit(real)],
         [target.name for target in targets],
     )
     real.cache.mkdir(parents=True, exist_ok=True)
