@@ -5,27 +5,39 @@ import numpy as np
 from bench.metrics.comparison import Comparison, RealTables
 from bench.metrics.contract import Score, Undefined
 from bench.metrics.rows import shared
-from bench.metrics.spaces import Gower, cloud, euclidean, exceeds, from_synthetic, to_synthetic
+from bench.metrics.spaces import (
+    Gower,
+    cloud,
+    euclidean,
+    exceeds,
+    from_synthetic,
+    probed,
+    probes,
+    to_synthetic,
+    within,
+)
 
 RANDOM_ROWS = 2000
 
 
-def authenticity(comparison: Comparison) -> float:
+def authenticity(comparison: Comparison) -> Score:
     _require_two_distinct_rows(comparison)
     space = euclidean(comparison)
-    # To a distinct neighbour: a duplicate's radius of 0 would pass any noisy copy of it.
-    radii = cloud(comparison.train, space).own_neighbours.distances[:, 1]
     nearest = from_synthetic(comparison, comparison.train, space)
-    return comparison.synthetic.mean(exceeds(nearest.first, radii[nearest.positions[:, 0]]))
+    # To a distinct neighbour: a duplicate's radius of 0 would pass any noisy copy of it.
+    radii = within(comparison.train, space, nearest.positions[:, 0]).distances[:, 1]
+    return _synthetic_mean(comparison, exceeds(nearest.first, radii))
 
 
-def authenticity_paper(comparison: Comparison) -> float:
+def authenticity_paper(comparison: Comparison) -> Score:
     _require_two_distinct_rows(comparison)
     train, space = comparison.train, euclidean(comparison)
-    own = cloud(train, space).own_neighbours
-    neighbour = np.where(train.counts > 1, own.positions[:, 0], own.positions[:, 1])
-    radii = own.counting_duplicates(2)[neighbour]
-    return train.mean(exceeds(to_synthetic(comparison, train, space).first, radii))
+    rows = probes(train, comparison.real)
+    itself, other = within(train, space, rows.positions).positions.T[:2]
+    neighbours = np.where(train.counts[rows.positions] > 1, itself, other)
+    radii = within(train, space, neighbours).counting_duplicates(2)
+    value = rows.mean(exceeds(to_synthetic(comparison, train, space).first, radii))
+    return probed(comparison, value, "train")
 
 
 def dcr(comparison: Comparison) -> Score:
@@ -34,19 +46,25 @@ def dcr(comparison: Comparison) -> Score:
         raise Undefined("most random rows equal a training row, so there is no baseline")
     median = float(np.median(closest_record_distances(comparison)))
     detail = {"median": median, "random_median": baseline, "random_rows": RANDOM_ROWS}
-    return Score(min(median / baseline, 1.0), detail=detail | {"seed": comparison.real.seed})
+    value = min(median / baseline, 1.0)
+    return probed(comparison, value, "synthetic", **detail, seed=comparison.real.seed)
 
 
 def closest_record_distances(comparison: Comparison) -> np.ndarray:
     """Each synthetic row's Gower distance to its closest training row."""
     nearest = from_synthetic(comparison, comparison.train, Gower(comparison.real))
-    return comparison.synthetic.each(nearest.first)
+    return probes(comparison.synthetic, comparison.real).each(nearest.first)
 
 
-def nndr(comparison: Comparison) -> float:
+def nndr(comparison: Comparison) -> Score:
     _require_two_distinct_rows(comparison)
     first, second = from_synthetic(comparison, comparison.train, Gower(comparison.real)).distances.T
-    return comparison.synthetic.mean(first / second.clip(1e-300))
+    return _synthetic_mean(comparison, first / second.clip(1e-300))
+
+
+def _synthetic_mean(comparison: Comparison, values: np.ndarray) -> Score:
+    mean = probes(comparison.synthetic, comparison.real).mean(values)
+    return probed(comparison, mean, "synthetic")
 
 
 def _require_two_distinct_rows(comparison: Comparison) -> None:

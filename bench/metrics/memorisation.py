@@ -1,7 +1,8 @@
 """Whether synthetic rows favour the rows that the generator was given over unseen ones."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from bench.metrics.spaces import (
     cloud,
     exceeds,
     from_synthetic,
+    probe_cloud,
+    probed,
+    probes,
     to_synthetic,
 )
 
@@ -48,19 +52,20 @@ def exact_match(comparison: Comparison) -> Score:
 
 
 def dcr_share(comparison: Comparison) -> Score:
-    score = _against_unseen(comparison, _closer_share)
+    value, detail = _against_unseen(comparison, _closer_share)
     rows = min(len(comparison.train), len(comparison.unseen))
-    score.detail |= {"rows_compared": rows, "seed": comparison.real.seed}
-    return score
+    detail |= {"rows_compared": rows, "seed": comparison.real.seed}
+    return probed(comparison, value, "synthetic", **detail)
 
 
 def membership_auc(comparison: Comparison) -> Score:
-    return _against_unseen(comparison, _membership)
+    value, detail = _against_unseen(comparison, _membership)
+    return probed(comparison, value, "train", "unseen", **detail)
 
 
 def _against_unseen(
     comparison: Comparison, estimate: Callable[[Comparison, Rows], Estimate]
-) -> Score:
+) -> tuple[float, dict[str, Any]]:
     """The training rows' value, unless the validation rows' is higher and beyond chance. Always
     taking the higher of two noisy values would count against an honest generator."""
     found, source = {"train": estimate(comparison, comparison.train)}, "train"
@@ -73,13 +78,14 @@ def _against_unseen(
         "standard_error": found[source].error,
         "unseen": comparison.unseen_name,
     }
-    return Score(found[source].value, detail=detail | {k: it.value for k, it in found.items()})
+    return found[source].value, detail | {role: it.value for role, it in found.items()}
 
 
 def _membership(comparison: Comparison, given: Rows) -> Estimate:
     """An AUROC compares one row of each set at a time, so unequal sizes do not bias it."""
+    space = Gower(comparison.real)
     members, others = (
-        rows.each(to_synthetic(comparison, rows, Gower(comparison.real)).first)
+        probes(rows, space.real).each(to_synthetic(comparison, rows, space).first)
         for rows in (given, comparison.unseen)
     )
     n, m = len(members), len(others)
@@ -88,14 +94,10 @@ def _membership(comparison: Comparison, given: Rows) -> Estimate:
 
 def _closer_share(comparison: Comparison, given: Rows) -> Estimate:
     """The smaller set meets equally large random parts of the larger one, in turn."""
-    unseen, synthetic = comparison.unseen, comparison.synthetic
+    unseen, synthetic = comparison.unseen, probes(comparison.synthetic, comparison.real)
     size = min(len(given), len(unseen))
-    ours, theirs = (
-        _nearest_in_parts(comparison, given, size),
-        _nearest_in_parts(comparison, unseen, size),
-    )
     shares, errors = [], []
-    for near, far in ((near, far) for near in ours for far in theirs):
+    for near, far in product(*(_nearest_in_parts(comparison, it, size) for it in (given, unseen))):
         votes, owners = _votes(near, far)
         if len(given) > size:
             votes, owners = _with_near_copies(comparison, given, votes, owners)
@@ -132,7 +134,7 @@ def _nearest_in_parts(comparison: Comparison, rows: Rows, size: int) -> list[Nei
     space = Gower(comparison.real)
     if len(rows) == size:
         return [from_synthetic(comparison, rows, space)]
-    points = cloud(comparison.synthetic, space).points
+    points = probe_cloud(comparison.synthetic, space).points
     found = [(part.nearest(points), kept) for part, kept in _parts(rows, size, space)]
     return [Neighbours(it.distances, kept[it.positions], rows.counts) for it, kept in found]
 
@@ -140,9 +142,6 @@ def _nearest_in_parts(comparison: Comparison, rows: Rows, size: int) -> list[Nei
 @shared
 def _parts(rows: Rows, size: int, space: Gower) -> list[tuple[Cloud, np.ndarray]]:
     """Disjoint random parts of a table, each with its rows' positions among the distinct rows."""
-    shuffled = rows.each(np.arange(len(rows.counts)))[rows.order(space.real.seed)]
-    parts = []
-    for start in range(0, len(rows) - size + 1, size)[:MAX_PARTS]:
-        kept, counts = np.unique(shuffled[start : start + size], return_counts=True)
-        parts.append((Cloud(space, cloud(rows, space).points[kept], counts), kept))
-    return parts
+    count = min(len(rows) // size, MAX_PARTS)
+    parts = (rows.part(size, space.real.seed, number) for number in range(count))
+    return [(cloud(rows, space).restricted(part), part.positions) for part in parts]

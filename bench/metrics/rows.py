@@ -69,29 +69,42 @@ class Layout:
         return np.array([*codes, len(known)], float)[levels.codes]
 
 
-class Rows:
+class Counted:
+    """Distinct rows, each with the number of rows that it stands for."""
+
+    counts: np.ndarray
+
+    def each(self, by_distinct_row: np.ndarray) -> np.ndarray:
+        """Values that were found once for each distinct row, repeated for every row."""
+        return np.repeat(by_distinct_row, self.counts, axis=0)
+
+    def mean(self, by_distinct_row: np.ndarray) -> float:
+        return float((by_distinct_row * self.counts).sum() / self.counts.sum())
+
+
+class Part(Counted):
+    """Some rows of a table, as `positions` among its distinct rows."""
+
+    def __init__(self, positions: np.ndarray, counts: np.ndarray) -> None:
+        self.positions, self.counts = positions, counts
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+
+class Rows(Counted):
     """One table: `frame` as it was given, and `cells`, its rows encoded and sorted."""
 
     def __init__(self, frame: pd.DataFrame, layout: Layout) -> None:
         self.frame, self.layout = frame, layout
         self.memo: dict[Any, Any] = {}
+        cells = layout.encode(frame)
+        as_bytes = cells.view(f"V{8 * cells.shape[1]}").ravel()
+        self._keys, self.counts = np.unique(as_bytes, return_counts=True)
+        self.distinct = self._keys.view(float).reshape(-1, cells.shape[1])
 
     def __len__(self) -> int:
         return len(self.frame)
-
-    @cached_property
-    def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
-        cells = self.layout.encode(self.frame)
-        return np.unique(cells.view(f"V{8 * cells.shape[1]}").ravel(), return_counts=True)
-
-    @property
-    def distinct(self) -> np.ndarray:
-        return self._grouped[0].view(float).reshape(-1, len(self.layout.columns))
-
-    @property
-    def counts(self) -> np.ndarray:
-        """How often each distinct row occurs."""
-        return self._grouped[1]
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -103,25 +116,25 @@ class Rows:
         content.update(self.cells.tobytes())
         return content.hexdigest()
 
-    def each(self, by_distinct_row: np.ndarray) -> np.ndarray:
-        """Values that were found once for each distinct row, repeated for every row."""
-        return np.repeat(by_distinct_row, self.counts, axis=0)
-
-    def mean(self, by_distinct_row: np.ndarray) -> float:
-        return float((by_distinct_row * self.counts).sum() / len(self))
-
     def found_in(self, other: "Rows") -> np.ndarray:
         """Whether each distinct row is also a row of `other`."""
-        mine, theirs = self._grouped[0], other._grouped[0]
+        mine, theirs = self._keys, other._keys
         return theirs[np.searchsorted(theirs, mine).clip(max=len(theirs) - 1)] == mine
 
-    def order(self, seed: int) -> np.ndarray:
-        """A seeded random order of `cells`."""
+    def _order(self, seed: int) -> np.ndarray:
         return np.random.default_rng([seed, len(self)]).permutation(len(self))
 
     def sample(self, limit: int, seed: int) -> np.ndarray:
         """At most `limit` rows of `cells`, in a seeded random order."""
-        return self.cells[self.order(seed)[:limit]]
+        return self.cells[self._order(seed)[:limit]]
+
+    def part(self, size: int, seed: int, number: int = 0) -> Part:
+        """At most `size` seeded random rows. Parts with different numbers are disjoint."""
+        if size >= len(self):
+            return Part(np.arange(len(self.counts)), self.counts)
+        chosen = self._order(seed)[number * size : (number + 1) * size]
+        kinds = np.searchsorted(np.cumsum(self.counts), chosen, "right")
+        return Part(*np.unique(kinds, return_counts=True))
 
 
 class Ranges:

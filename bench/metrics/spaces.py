@@ -5,17 +5,21 @@ Every table is placed on the training split's scale. Searches run on distinct ro
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bench.metrics.comparison import Comparison, RealTables
+from bench.metrics.contract import Score
 from bench.metrics.neighbours import Index
-from bench.metrics.rows import Rows, shared
+from bench.metrics.rows import Part, Rows, shared
 
 FAR = 1e100
 TIE = 1e-9
 """Distances that differ by less than this share are equal but for rounding."""
 MANIFOLD_NEIGHBOURS = 3
+MAX_WORK, MIN_PROBES = 10**11, 10_000
+"""Cell comparisons in one search, beyond which only a sample of rows looks for neighbours."""
 
 
 def loosened(distances: np.ndarray) -> np.ndarray:
@@ -121,6 +125,28 @@ class Cloud:
         """Each row's neighbours in its own table, beginning with itself."""
         return self.nearest(self.points, MANIFOLD_NEIGHBOURS + 1)
 
+    def restricted(self, part: Part) -> "Cloud":
+        if part.counts is self.counts:
+            return self
+        return Cloud(self.space, self.points[part.positions], part.counts)
+
+
+@shared
+def probes(rows: Rows, real: RealTables) -> Part:
+    """The rows that look for neighbours: all of them, or a sample of a very large table. They
+    still search whole tables, so a copy always finds its source."""
+    work_a_row = max(len(rows), len(real.train)) * len(real.layout.columns)
+    return rows.part(max(MAX_WORK // work_a_row, MIN_PROBES), real.seed)
+
+
+def probed(comparison: Comparison, value: float, *roles: str, **detail: Any) -> Score:
+    """A score that records which of these tables were sampled."""
+    tables = {role: getattr(comparison, role) for role in roles}
+    sizes = {role: len(probes(rows, comparison.real)) for role, rows in tables.items()}
+    if sampled := {role: size for role, size in sizes.items() if size < len(tables[role])}:
+        detail |= {"sampled_rows": sampled, "seed": comparison.real.seed}
+    return Score(value, detail=detail)
+
 
 @shared
 def cloud(rows: Rows, space: Space) -> Cloud:
@@ -128,12 +154,26 @@ def cloud(rows: Rows, space: Space) -> Cloud:
 
 
 @shared
+def probe_cloud(rows: Rows, space: Space) -> Cloud:
+    return cloud(rows, space).restricted(probes(rows, space.real))
+
+
+def within(rows: Rows, space: Space, positions: np.ndarray) -> Neighbours:
+    """The neighbours of these distinct rows in their own table, each beginning with itself."""
+    whole = cloud(rows, space)
+    if probe_cloud(rows, space) is not whole:
+        return whole.nearest(whole.points[positions], 2)
+    own = whole.own_neighbours
+    return Neighbours(own.distances[positions], own.positions[positions], own.counts)
+
+
+@shared
 def from_synthetic(comparison: Comparison, real: Rows, space: Space) -> Neighbours:
-    """Each synthetic row's two nearest rows of a real table."""
-    return cloud(real, space).nearest(cloud(comparison.synthetic, space).points, 2)
+    """Each synthetic probe's two nearest rows of a real table."""
+    return cloud(real, space).nearest(probe_cloud(comparison.synthetic, space).points, 2)
 
 
 @shared
 def to_synthetic(comparison: Comparison, real: Rows, space: Space) -> Neighbours:
-    """Each real row's nearest synthetic row."""
-    return cloud(comparison.synthetic, space).nearest(cloud(real, space).points)
+    """Each real probe's nearest synthetic row."""
+    return cloud(comparison.synthetic, space).nearest(probe_cloud(real, space).points)

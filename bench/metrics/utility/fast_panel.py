@@ -91,20 +91,15 @@ def _neighbours(
         for it in (known, unknown)
     )
 
-    def search(rows: np.ndarray, group: list[Lesson]) -> np.ndarray:
-        columns = np.array([lesson.target.column for lesson in group])
-        with ThreadPoolExecutor(real.threads) as pool:
-            parts = pool.map(
-                lambda part: neighbours_without(part, rows, caps, columns, NEIGHBOURS),
-                np.array_split(test, real.threads),
-            )
-            return np.concatenate(list(parts), axis=1)
-
-    # Lessons that learn from the same rows share a search: usually that is all of them.
-    groups: dict[bytes, list[Lesson]] = {}
-    for lesson in lessons:
-        groups.setdefault(lesson.train_rows.tobytes(), []).append(lesson)
-    found: dict[Lesson, np.ndarray] = {}
-    for group in groups.values():
-        found.update(zip(group, search(train[group[0].train_rows], group), strict=True))
-    return [found[lesson][lesson.test_rows] for lesson in lessons]
+    columns = np.array([lesson.target.column for lesson in lessons])
+    usable = np.array([lesson.train_rows for lesson in lessons])
+    with ThreadPoolExecutor(real.threads) as pool:
+        parts = pool.map(
+            lambda part: neighbours_without(part, train, caps, columns, usable, NEIGHBOURS),
+            np.array_split(test, real.threads),
+        )
+        found = np.concatenate(list(parts), axis=1)
+    return [
+        (np.cumsum(lesson.train_rows) - 1)[nearest[lesson.test_rows, : len(lesson.labels)]]
+        for lesson, nearest in zip(lessons, found, strict=True)
+    ]

@@ -8,28 +8,32 @@ import numpy as np
 from numba import njit
 
 STRIDE = 64
-PADDING = 2**30
-"""The distance of the rows that fill up the last stride."""
+BARRED = 2**30
+"""Added to the distance of a row that cannot be a neighbour."""
 
 
 def neighbours_without(
-    test: np.ndarray, train: np.ndarray, caps: np.ndarray, columns: np.ndarray, k: int
+    test: np.ndarray,
+    train: np.ndarray,
+    caps: np.ndarray,
+    columns: np.ndarray,
+    usable: np.ndarray,
+    k: int,
 ) -> np.ndarray:
-    """Positions of the `k` nearest training rows, shaped (columns, test rows, k), by the sum over
-    the other columns of min(cap, |difference|)². Ties go to the earlier row."""
-    k = min(k, len(train))
-    padded = np.pad(train, ((0, -len(train) % STRIDE), (0, 0)))
-    starts = np.zeros(len(padded), np.int32)
-    starts[len(train) :] = PADDING
-    found = np.empty((len(columns), len(test), k), np.int32)
+    """For each of `columns`, the `k` nearest of its `usable` training rows by the sum over the
+    other columns of min(cap, |difference|)². A tie goes to the earlier row. The result holds
+    positions, shaped (columns, test rows, k), and is 0 where too few rows are usable."""
+    padding = (0, -len(train) % STRIDE)
+    barred = np.where(np.pad(usable, ((0, 0), padding)), 0, BARRED).astype(np.int32)
+    found = np.zeros((len(columns), len(test), k), np.int32)
     _search(
         np.ascontiguousarray(test, np.int32),
-        np.ascontiguousarray(padded.T, np.int32),
+        np.ascontiguousarray(np.pad(train, (padding, (0, 0))).T, np.int32),
         caps.astype(np.int32),
         columns.astype(np.int64),
-        starts,
-        np.empty_like(starts),
-        np.empty_like(starts),
+        np.ascontiguousarray(barred),
+        np.empty(barred.shape[1], np.int32),
+        np.empty(barred.shape[1], np.int32),
         np.empty(k, np.int32),
         found,
     )
@@ -42,16 +46,16 @@ def _search(
     train: np.ndarray,
     caps: np.ndarray,
     columns: np.ndarray,
-    starts: np.ndarray,
+    barred: np.ndarray,
     totals: np.ndarray,
     rest: np.ndarray,
     best: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    rows, k = train.shape[1], len(best)
+    rows, k, kept = train.shape[1], len(best), 0
     for query in range(len(test)):
         for row in range(rows):
-            totals[row] = starts[row]
+            totals[row] = 0
         for column in range(len(train)):
             value, cap = test[query, column], caps[column]
             for row in range(rows):
@@ -66,15 +70,16 @@ def _search(
                 gap = np.int32(train[column, row] - value)
                 gap = np.int32(gap if gap > 0 else -gap)
                 gap = gap if gap < cap else cap
-                rest[row] = totals[row] - gap * gap
+                rest[row] = totals[row] - gap * gap + barred[slot, row]
 
-            # The previous column's neighbours bound the search: no nearest row is farther.
-            worst = np.int32(PADDING - 1)
-            if slot:
-                worst = np.int32(0)
+            # Any k distinct rows bound the search, and the last ones found bound it closely.
+            worst = np.int32(BARRED - 1)
+            if slot and kept >= k:
+                farthest = np.int32(0)
                 for rank in range(k):
                     distance = rest[found[slot - 1, query, rank]]
-                    worst = distance if distance > worst else worst
+                    farthest = distance if distance > farthest else farthest
+                worst = farthest if farthest < worst else worst
             kept = 0
             for start in range(0, rows, STRIDE):
                 # Unsigned positions need no test for negative ones, so this loop vectorises.

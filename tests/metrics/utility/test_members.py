@@ -55,11 +55,12 @@ def test_neighbours_without_a_column_match_brute_force(seed):
     train, test = rng.integers(-5, 5, (rows, width)), rng.integers(-5, 5, (40, width))
     caps, columns = rng.integers(1, 8, width), rng.permutation(width)
     terms = np.minimum(np.abs(test[:, None] - train[None, :]), caps) ** 2
-    for column, found in zip(
-        columns, neighbours_without(test, train, caps, columns, 5), strict=True
-    ):
-        sums = np.delete(terms, column, axis=2).sum(axis=2)
-        np.testing.assert_array_equal(found, np.argsort(sums, axis=1, kind="stable")[:, :5])
+    usable = rng.random((width, rows)) < rng.choice([0.03, 0.7, 1], (width, 1))
+    found = neighbours_without(test, train, caps, columns, usable, 5)
+    for column, allowed, nearest in zip(columns, usable, found, strict=True):
+        sums = np.where(allowed, np.delete(terms, column, axis=2).sum(axis=2), np.inf)
+        k = min(5, allowed.sum())
+        np.testing.assert_array_equal(nearest[:, :k], np.argsort(sums, kind="stable")[:, :k])
 
 
 def real_tables(train):
