@@ -22,7 +22,8 @@ _UNLESS_INSIDE_A_DOCUMENT = r"""% Compiles alone, or with \input in a document t
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\benchtableend{}
 \else
-  \documentclass{article}\usepackage{graphicx}\begin{document}\def\benchtableend{\end{document}}
+  \documentclass{article}\usepackage{graphicx}\usepackage[margin=2cm]{geometry}
+  \begin{document}\def\benchtableend{\end{document}}
 \fi"""
 
 
@@ -124,7 +125,10 @@ def as_markdown(table: DatasetTable) -> str:
 def as_latex(table: DatasetTable) -> str:
     heads = [f"{for_latex(name)} {_LATEX_ARROWS[way]}" for name, way in table.directions.items()]
     rows = [
-        [for_latex(label), *(_LATEX_MARKS[it.place] % _latex_signs(it.text) for it in entries)]
+        [
+            for_latex(label),
+            *(_LATEX_MARKS[it.place] % _latex_signs(it.text.replace(" ", "")) for it in entries),
+        ]
         for label, entries in table.rows.items()
     ]
     caption = f"{for_latex(table.dataset)}. {_latex_signs(table.legend)}"
@@ -142,6 +146,7 @@ def _latex_float(rows: list[list[str]], caption: str) -> list[str]:
     head, *body = (" & ".join(row) + r" \\" for row in rows)
     return [
         r"\begin{table}[htbp]\centering\footnotesize",
+        r"\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.2}",
         rf"\caption{{{caption}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}",

@@ -35,7 +35,7 @@ def test_means_deviations_and_the_best_three():
     assert "| a | **0.600 ± 0.141** ³ |" in markdown
     assert "| c | **0.800†** ² |" in markdown
     assert "| e | failed | failed |" in markdown
-    assert r"b & \textbf{0.900 $\pm$ 0.000}$^1$" in tables.as_latex(table)
+    assert r"b & \textbf{0.900$\pm$0.000}$^1$" in tables.as_latex(table)
 
 
 def test_no_csv_cell_is_a_formula():

@@ -13,13 +13,14 @@ _ANGLES = np.radians([0, 180, 90, 270, 45, 135, 315, 225, *np.arange(22.5, 360, 
 
 def label_points(axes: Axes, points: np.ndarray, texts: list[str]) -> None:
     """Label the first `len(texts)` points. The axes' limits must be final."""
-    size = axes.bbox.size * 72 / axes.figure.dpi
+    size = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     anchors = (axes.transData - axes.transAxes).transform(points) * size
     halves = np.array([(36 * text_width([text]) + 1, FONT_SIZE / 2 + 0.5) for text in texts])
     centres = place_boxes(anchors, halves, size)
     leaders = []
     for text, anchor, centre, half in zip(texts, anchors, centres, halves, strict=False):
-        axes.text(*centre / size, text, ha="center", va="center_baseline", transform=axes.transAxes)
+        x, y = centre / size
+        axes.text(x, y, text, ha="center", va="center_baseline", transform=axes.transAxes)
         edge = np.clip(anchor, centre - half, centre + half)
         # In a crowd, even a label that touches its point needs a line to say which is meant.
         crowd = (np.hypot(*(anchors - edge).T) < 3 * _POINT_RADIUS).sum()

@@ -1,6 +1,7 @@
 """How generators, references and scores appear in every figure."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 
@@ -23,7 +24,11 @@ _LOOKS = {
 }
 _OTHER = Look("other generator", GREEN, "^")
 REFERENCE_MARKERS = {"real-train": "*", "real-holdout": "D", "independent": "X"}
-REFERENCE_LINES = {"real-train": "-", "real-holdout": "--", "independent": ":"}
+REFERENCE_LINES: dict[str, Literal["-", "--", ":"]] = {
+    "real-train": "-",
+    "real-holdout": "--",
+    "independent": ":",
+}
 MEMORISES = "signs of memorising"
 
 _BETTER = {"higher": "higher is better", "lower": "lower is better", "half": "0.5 is ideal"}
