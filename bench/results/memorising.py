@@ -93,18 +93,24 @@ def _direct_signs(summary: Summary) -> Iterator[_Sign]:
             # Where real rows repeat, even a copy stays well under 1.
             of_a_copy = excess.get("real-train", 0.5 * ones).fillna(0.5)
             yield _Sign(metric, excess, spread, LEAST_EXCESS * ones, of_a_copy)
-    if (fresh := _holdout_scores(summary, "exact_match")) is not None:
+    fresh, sample = _reference_scores(summary, "exact_match", "real-holdout"), 3 * rows
+    copy_auc = _reference_scores(summary, "membership_auc", "real-train")
+    if fresh is None and copy_auc is not None:
+        # A copy's AUROC falls short of 1 by half the share of unseen rows that equal a training
+        # row. Nearly all the noise is then on one side of the comparison.
+        fresh, sample = (2 * (1 - copy_auc)).clip(upper=1), 2 * rows
+    if fresh is not None and summary.has_values("exact_match"):
         mean = summary.metrics["exact_match"].mean
         # Where real rows repeat anyway, favouring common rows raises the share without copying.
         least = LEAST_EXCESS_OF_COPIES + fresh * (1 - fresh) / 2
-        spread = _variance_of_gap(mean, fresh, 3 * rows)
+        spread = _variance_of_gap(mean, fresh, sample)
         yield _Sign("exact_match", mean.sub(fresh, axis=0), spread, least, 1 - fresh)
 
 
 def _authenticity_signs(summary: Summary) -> Iterator[_Sign]:
     """For runs without a direct measure: synthetic rows less authentic than fresh real ones."""
     for metric in ("authenticity", "authenticity_paper"):
-        if (fresh := _holdout_scores(summary, metric)) is not None:
+        if (fresh := _reference_scores(summary, metric, "real-holdout")) is not None:
             scores = summary.metrics[metric]
             if summary.is_published:
                 variance = (scores.std**2).add(scores.std["real-holdout"] ** 2, axis=0)
@@ -116,11 +122,11 @@ def _authenticity_signs(summary: Summary) -> Iterator[_Sign]:
             return
 
 
-def _holdout_scores(summary: Summary, metric: str) -> pd.Series | None:
-    if not summary.has_values(metric) or "real-holdout" not in summary.references:
+def _reference_scores(summary: Summary, metric: str, reference: str) -> pd.Series | None:
+    if not summary.has_values(metric) or reference not in summary.references:
         return None
-    fresh = summary.metrics[metric].mean["real-holdout"]
-    return fresh if fresh.notna().any() else None
+    scores = summary.metrics[metric].mean[reference]
+    return scores if scores.notna().any() else None
 
 
 def _compared_rows(summary: Summary) -> pd.Series:

@@ -46,6 +46,15 @@ def test_a_run_without_holdout_rows_is_still_checked():
     assert answer("membership_auc", {"g": 0.9}, protocol="tardis") == "yes"
 
 
+@pytest.mark.parametrize(("auc_of_a_copy", "expected"), [(1.0, "yes"), (0.95, "no")])
+def test_without_holdout_rows_a_copy_tells_how_often_real_rows_repeat(auc_of_a_copy, expected):
+    outcomes = {
+        "membership_auc": {"d": {"g": 0.53, "real-train": auc_of_a_copy}},
+        "exact_match": {"d": {"g": 0.08, "real-train": 1}},
+    }
+    assert found_in(outcomes, protocol="tardis").answer("g") == expected
+
+
 def test_one_dataset_is_enough_to_flag():
     found = found_in({"dcr_share": {"d": {"g": 0.9}, "e": {"g": 0.5}, "f": {"g": "failed"}}})
     assert (found.describe("g"), found.signs["g"]) == ("yes 1/2", ["dcr_share"])

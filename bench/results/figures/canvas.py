@@ -80,7 +80,7 @@ def panel(figure: Figure, left: float, bottom: float, width: float, height: floa
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
     # Fixed places spare Matplotlib from measuring every tick to find them.
     axes.xaxis.set_label_coords(0.5, -0.28 / height)
-    axes.yaxis.set_label_coords(-0.5 / width, 0.5)
+    axes.yaxis.set_label_coords(-0.56 / width, 0.5)
     return axes
 
 

@@ -66,8 +66,9 @@ def wins(standings: Standings) -> Iterator[Drawing]:
     title = f"Datasets won by the row on {label(standings.headline)} (%)"
     edge, cell = text_width(labels) + 2 * MARGIN, max(0.26, min(0.6, 2.6 / len(names)))
     side = cell * len(names)
-    left = max(edge, (text_width([title]) * 1.2 - side) / 2 + MARGIN)
-    figure = Figure((left + side + max(left - edge, 0) + edge / 2 + MARGIN, edge + side + 0.4))
+    right = max((text_width([title]) * 1.2 - side) / 2, 0) + MARGIN
+    left = max(edge, right)
+    figure = Figure((left + side + right, edge + side + 0.4))
     axes = panel(figure, left, edge, side, side)
     axes.pcolormesh(shares, cmap="PuOr", vmin=-65, vmax=165, edgecolors="white", linewidth=0.5)
     axes.set(ylim=(len(names), 0), title=title)

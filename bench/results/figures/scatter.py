@@ -40,7 +40,7 @@ from bench.results.records import COSTS
 _SHADE = "#dcebf5"
 _MOST_NAMED, _WIDEST_NAME = 10, 1.2
 """With more points, or a name wider in inches, points get numbers and the names go in a key."""
-_KEY_ROW = 0.16
+_KEY_ROW, _GUTTER = 0.16, 0.9
 _FITTING = {
     "Columns and pairs": (("shape",), ("trend", "trend_paper")),
     "Whole rows": (("alpha_precision",), ("beta_recall",)),
@@ -113,7 +113,7 @@ def _figure(standings: Standings, plots: list[_Plot], side: float) -> Figure | N
     if len(names) > _MOST_NAMED or text_width(texts.values()) > _WIDEST_NAME:
         texts = {name: str(standings.order.index(name) + 1) for name in names}
         key = [f"{text}  {label(name)}" for name, text in texts.items()]
-    width = max(len(plots) * (side + 0.8) + MARGIN, 6.5)
+    width = max(len(plots) * (side + _GUTTER) + MARGIN, 6.5)
     key_columns = int((width - 1) // (text_width(key) + 0.25))
     key_rows = math.ceil(len(key) / key_columns)
     below = 1.05 + _KEY_ROW * key_rows
@@ -122,13 +122,13 @@ def _figure(standings: Standings, plots: list[_Plot], side: float) -> Figure | N
         column, row = divmod(at, key_rows)
         place = 0.7 + column * (width - 1) / key_columns, below - 0.7 - _KEY_ROW * row
         figure.text(*place, line, transform=figure.dpi_scale_trans)
-    left = (width - len(plots) * (side + 0.8)) / 2 + 0.65
+    left = (width - len(plots) * (side + _GUTTER)) / 2 + 0.72
     explained: dict[str, Artist] = {
         look.name: _key_marker(look.name, look.marker, look.colour, look.colour)
         for look in looks_to_explain(standings, names)
     }
     for at, plot in enumerate(plots):
-        axes = panel(figure, left + at * (side + 0.8), below, side, side)
+        axes = panel(figure, left + at * (side + _GUTTER), below, side, side)
         explained |= _draw(axes, standings, plot, texts)
     legend_below(figure, list(explained.values()), 4 if len(plots) < 3 else 5)
     return figure

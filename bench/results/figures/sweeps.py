@@ -62,11 +62,11 @@ def sweeps(standings: Standings) -> Iterator[Drawing]:
         page = found[start : start + _MOST_PANELS]
         rows, columns = math.ceil(len(page) / _COLUMNS), min(len(page), _COLUMNS)
         below = 0.55 + max(map(_slant_height, page))
-        step_across, step_up = _WIDTH + 0.85, _HEIGHT + below + 0.5
+        step_across, step_up = _WIDTH + 1.05, _HEIGHT + below + 0.5
         figure = Figure((columns * step_across + MARGIN, rows * step_up))
         for at, sweep in enumerate(page):
             row, column = divmod(at, _COLUMNS)
-            corner = 0.75 + column * step_across, below + (rows - 1 - row) * step_up
+            corner = 0.95 + column * step_across, below + (rows - 1 - row) * step_up
             _draw(panel(figure, *corner, _WIDTH, _HEIGHT), standings, standings.headline, sweep)
         name = "sweeps" if start == 0 else f"sweeps-{start // _MOST_PANELS + 1}"
         yield Drawing(name, "Option sweeps", caption, figure)
@@ -85,7 +85,6 @@ def _draw(axes: Axes, standings: Standings, metric: str, sweep: Sweep) -> None:
     shown = raw_measure(standings, metric)
     axes.set(xlim=(-0.4, len(places) - 0.6), title=title, xlabel=label(sweep.option))
     axes.set_ylabel(f"{shown.title}\n({shown.unit})")
-    axes.yaxis.set_label_coords(-0.44 / _WIDTH, 0.5)
     axes.grid(axis="y")
 
 
