@@ -1,0 +1,88 @@
+"""What the generators that train one network and draw rows from it have in common."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+from torch import Tensor, nn
+
+from bench.generators.contract import Context, Generator
+from bench.generators.neural.diffusion import sample_in_batches
+from bench.generators.neural.discrepancy import ROWS, Discrepancy
+from bench.generators.neural.training import seeded
+from bench.generators.options import Option, Range
+from bench.storage import derive_seed
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "tanh": nn.Tanh,
+    "elu": nn.ELU,
+}
+QUICK_STEPS = 300
+
+
+def activation_option(default: str, help: str) -> Option:
+    names = tuple(ACTIVATIONS)
+    return Option(default, help, choices=names, search=names)
+
+
+def modes_option() -> Option:
+    return Option(10, "The most modes in a numerical column.", low=1, high=100)
+
+
+def decay_option(default: float) -> Option:
+    return Option(default, "Decoupled weight decay.", low=0, search=Range(1e-4, 1e-3, log=True))
+
+
+def epochs_option(paper: int, search: Range | Sequence[int]) -> Option:
+    help = "Passes over the training rows; by default, a number of steps sized to the table."
+    return Option(None, help, kind=int, paper=paper, low=1, search=search)
+
+
+class Network(nn.Module):
+    floats_per_row: int
+    """The size of the widest activation while drawing."""
+
+    def draw(self, rows: int) -> Sequence[Tensor]:
+        """New rows, as the arguments of the encoder's `decode`."""
+        raise NotImplementedError
+
+
+class NetworkGenerator(Generator):
+    """A subclass has the options `epochs` and `batch_size`, and writes `learn`."""
+
+    epochs: Any
+    batch_size: Any
+    encoder: Any
+    network: Network
+
+    def learn(self, table: pd.DataFrame, context: Context) -> float:
+        """Set `encoder` and `network`, train the network, and return its validation loss."""
+        raise NotImplementedError
+
+    def fit(self, train: pd.DataFrame, context: Context) -> None:
+        self._device = context.device
+        with seeded(derive_seed(context.seed, "weights"), context.device):
+            self._loss = self.learn(train, context)
+
+    def sample(self, rows: int, seed: int) -> pd.DataFrame:
+        draw, width = self.network.draw, self.network.floats_per_row
+        return self.encoder.decode(*sample_in_batches(draw, rows, seed, self._device, width))
+
+    def validation_loss(self) -> float:
+        return self._loss
+
+    def count_steps(self, rows: int, at_300_rows: int, most: int) -> int:
+        """The steps of `epochs`; without it, a number that grows with the root of the rows."""
+        if self.epochs is not None:
+            return self.epochs * math.ceil(rows / self.batch_size)
+        if self.preset == "quick":
+            return QUICK_STEPS
+        return min(most, max(QUICK_STEPS, round(at_300_rows * math.sqrt(rows / 300))))
+
+    def discrepancy(self, table: pd.DataFrame, context: Context) -> Callable[[], float]:
+        """A `validate` for `train` that judges the network by what it draws."""
+        measure = Discrepancy(table, context.validation, context.schema)
+        return lambda: measure(self.encoder.decode(*self.network.draw(ROWS)))

@@ -1,0 +1,131 @@
+"""NFlow: a neural spline flow (Durkan et al., 2019) on the normal scores of the columns."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from zuko import transforms
+from zuko.flows import GeneralCouplingTransform, MaskedAutoregressiveTransform
+from zuko.lazy import LazyComposedTransform, LazyTransform, UnconditionalTransform
+
+from bench.generators.contract import Context
+from bench.generators.neural.base import Network, NetworkGenerator, epochs_option
+from bench.generators.neural.scores import ScoreEncoder, draw_scores
+from bench.generators.neural.training import Plan, Update, mean_loss, train
+from bench.generators.options import Option, Range
+
+TAIL_BOUND = 3.0
+LINEAR_MAPS = ("lu", "permutation", "svd")
+TRANSFORMS = ("rq-autoregressive", "rq-coupling", "affine-autoregressive", "affine-coupling")
+
+
+class Flow(Network):
+    """Stages that carry normal scores to N(0, I)."""
+
+    def __init__(self, stages: Sequence[LazyTransform], columns: int, floats_per_row: int) -> None:
+        super().__init__()
+        self.stages = LazyComposedTransform(*stages)
+        self.columns, self.floats_per_row = columns, floats_per_row
+
+    def log_density(self, scores: Tensor) -> Tensor:
+        noise, log_jacobian = self.stages().call_and_ladj(scores)
+        return log_jacobian - (noise.square() + math.log(2 * math.pi)).sum(1) / 2
+
+    def loss(self, middles: Tensor, shares: Tensor) -> Tensor:
+        return -self.log_density(draw_scores(middles, shares)).mean()
+
+    def draw(self, rows: int) -> Sequence[Tensor]:
+        noise = torch.randn(rows, self.columns, device=next(self.parameters()).device)
+        return [self.stages().inv(noise)]
+
+
+def linear_map(kind: str, columns: int) -> list[LazyTransform]:
+    """A random permutation, and then a learnt map that starts as the identity."""
+    layers = [
+        UnconditionalTransform(
+            transforms.PermutationTransform, torch.randperm(columns), buffer=True
+        )
+    ]
+    if kind == "lu":
+        layers.append(UnconditionalTransform(transforms.LULinearTransform, torch.eye(columns)))
+    if kind == "svd":
+        left, right = (
+            UnconditionalTransform(transforms.RotationTransform, torch.zeros(columns, columns))
+            for _ in range(2)
+        )
+        scale = UnconditionalTransform(
+            transforms.MonotonicAffineTransform, torch.zeros(columns), torch.zeros(columns)
+        )
+        layers += [left, scale, right]
+    return list(layers)
+
+
+class NFlow(NetworkGenerator):
+    stages = Option(
+        2, "Pairs of a transform and a linear map.", paper=1, low=1, search=Range(1, 10)
+    )
+    width = Option(
+        32, "Hidden units of each transform's network.", paper=100, low=1, search=Range(10, 100)
+    )
+    linear = Option(
+        "lu", "The linear map.", paper="permutation", choices=LINEAR_MAPS, search=LINEAR_MAPS
+    )
+    transform = Option(TRANSFORMS[0], "The transform.", choices=TRANSFORMS, search=TRANSFORMS)
+    bins = Option(8, "Pieces of each spline.", low=2, high=64)
+    passes = Option(
+        16,
+        "The most passes in which an autoregressive transform draws its columns.",
+        quick=4,
+        paper=1000,
+        low=2,
+    )
+    dropout = Option(0.1, "Dropout in the networks.", low=0, high=0.9, search=Range(0.0, 0.2))
+    batch_norm = Option(False, "Batch normalisation in the networks.", search=(False, True))
+    epochs = epochs_option(paper=1000, search=Range(100, 5000))
+    batch_size = Option(128, "Rows in a step.", paper=200, low=2)
+    learning_rate = Option(
+        5e-3, "Adam's rate.", paper=1e-3, low=0, search=Range(2e-4, 1e-2, log=True)
+    )
+    check_options: ClassVar[dict[str, Any]] = {"epochs": 10}
+
+    def learn(self, table: pd.DataFrame, context: Context) -> float:
+        self.encoder = ScoreEncoder(table, context.schema)
+        columns = len(context.schema)
+        stages = []
+        for _ in range(self.stages):
+            stages += [self._transform(columns), *linear_map(self.linear, columns)]
+        widest = columns * max(columns, 3 * self.bins) + self.width
+        self.network = flow = Flow(stages, columns, widest).to(context.device)
+        update = Update(flow.parameters(), flow.loss, self.learning_rate, max_norm=10.0)
+        unseen = self.encoder.encode(context.validation, context.device)
+        validate = mean_loss(flow.loss, unseen, at_least=256, at_most=1024)
+        steps = self.count_steps(len(table), at_300_rows=300, most=3000)
+        plan = Plan(steps, self.batch_size, patience=5, ema=0.98, final_rate=0.1)
+        return train(
+            flow, [update], self.encoder.encode(table, context.device), validate, plan, context
+        )
+
+    def _transform(self, columns: int) -> LazyTransform:
+        """It starts as the identity, so the untrained flow already has the right marginals."""
+        family, structure = self.transform.split("-")
+        settings: dict[str, Any] = {"hidden_features": [self.width], "activation": self._activation}
+        if family == "rq":
+            settings["univariate"] = partial(transforms.MonotonicRQSTransform, bound=TAIL_BOUND)
+            settings["shapes"] = [(self.bins,), (self.bins,), (self.bins - 1,)]
+        if structure == "coupling":
+            transform = GeneralCouplingTransform(columns, **settings)
+        else:
+            transform = MaskedAutoregressiveTransform(columns, passes=self.passes, **settings)
+        # With a single column, zuko holds the parameters themselves and no network.
+        last = transform.hyper[-1] if columns > 1 else transform
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
+        return transform
+
+    def _activation(self) -> nn.Module:
+        normalisation = [nn.BatchNorm1d(self.width)] if self.batch_norm else []
+        return nn.Sequential(*normalisation, nn.ReLU(), nn.Dropout(self.dropout))
