@@ -23,7 +23,8 @@ from bench.datasets.numbers import Numbers, Parsed, read_numbers
 
 Reading = Numbers | Dates | Categories | LeftOut
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
-_PADDED = r"^0\d+$|^\+\d{9,}$"
+_NO_AMOUNT = r"^0\d+$|^\+\d{9,}$|^\d{17,}$"
+"""Digits that a float would spoil: a leading zero, a telephone's plus, or too many of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +97,8 @@ class Habits:
             ):
                 marks.add(it.as_numbers[0].mark)
         orders.discard(None)
-        mark, order = (found.pop() if len(found) == 1 else None for found in (marks, orders))
-        return cls(mark, order, separator)
+        mark = marks.pop() if len(marks) == 1 else None
+        return cls(mark, orders.pop() if len(orders) == 1 else None, separator)
 
     def numbers(self, column: Candidate, usual_mark: str | None = None) -> Parsed:
         readings = column.as_numbers
@@ -119,7 +120,7 @@ class Habits:
         readings = column.as_stamps
         if not readings:
             return Stamps(pd.DatetimeIndex([pd.NaT] * len(column.cells.values)))
-        if len(readings) > 1:
+        if len(readings) > 1 and (readings[0].times.notna() | column.gaps).all():
             fitting = [it for it in readings if it.is_day_first == self.is_day_first is not None]
             fitting = fitting or [it for it in readings if it.format == usual_format]
             if len(fitting) != 1:
@@ -139,14 +140,14 @@ def infer(column: Candidate, habits: Habits, is_target: bool) -> Reading:
         return Dates.of(cells, _complete_stamps(column, habits))
     if kind == "numerical" or kind in MARKS:
         return Numbers.of(cells, _complete_numbers(column, habits))
-    is_padded = not cells.is_numeric and matches(cells.text, _PADDED).any()
-    if column.is_all_numbers and not is_padded:
+    is_digit_string = not cells.is_numeric and matches(cells.text, _NO_AMOUNT).any()
+    if column.is_all_numbers and not is_digit_string:
         if kind or isinstance(cells.dtype, pd.CategoricalDtype):
             why = None if kind or is_target else _screen(column, column.as_numbers[0])
             return _left_out(column, why) if why else _categories(column, column.as_numbers[0])
         return _from_numbers(column, habits.numbers(column), is_target)
     if not kind and not are_booleans(cells):
-        if not is_padded and cells.dtype != "category":
+        if not is_digit_string and cells.dtype != "category":
             _refuse_stray_text(column)
         if why := screen_text(cells, trust_name=not is_target):
             return LeftOut(why, cells)
@@ -220,7 +221,7 @@ def _categories(column: Candidate, parsed: Parsed) -> Categories:
 def _left_out(column: Candidate, why: str) -> LeftOut:
     cells = column.cells
     is_number = cells.is_numeric or (
-        column.is_all_numbers and not matches(cells.text, _PADDED).any()
+        column.is_all_numbers and not matches(cells.text, _NO_AMOUNT).any()
     )
     return LeftOut(why, cells, column.as_numbers[0].values if is_number else None)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from bench.datasets.cells import Cells, ColumnError, matches
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
-_YEAR = r"(1[6-9]|2[0-2])\d\d"
+_YEAR = r"(1[6-9]\d\d|2[0-2]\d\d|9999)"
 _DATE = (
     rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[-/]\d\d?[-/]\d\d"
     rf"|\d\d\.\d\d\.\d\d|{_YEAR}[-/](0\d|1[012])|\d\d?/{_YEAR}|(19|20)\d\d[01]\d[0-3]\d"

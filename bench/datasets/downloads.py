@@ -84,7 +84,10 @@ def _socket_timeout() -> Iterator[None]:
 def _from_openml(number: int) -> tuple[pd.DataFrame, list[str]]:
     from sklearn.datasets import fetch_openml
 
-    served = fetch_openml(data_id=number, as_frame=True, cache=False, n_retries=1, delay=0.1)
+    # With pandas 3.1 the faster default parser fails on levels that look like numbers.
+    served = fetch_openml(
+        data_id=number, as_frame=True, parser="liac-arff", cache=False, n_retries=1, delay=0.1
+    )
     return served.frame, list(served.target_names)
 
 

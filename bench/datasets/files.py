@@ -105,7 +105,12 @@ def _read_text(path: Path) -> Sheet:
         frame = _parse_text(text, separator, at, max(map(len, head[at:])))
     except UnicodeError as error:
         raise BenchError(f"{path.name} has an unknown encoding. Save it as UTF-8.") from error
-    except (pd.errors.ParserError, csv.Error) as error:
+    except csv.Error as error:
+        raise BenchError(
+            f"{path.name} has a quote that is never closed, or a cell of over "
+            f"{csv.field_size_limit():,} characters. Correct or shorten it."
+        ) from error
+    except pd.errors.ParserError as error:
         where = re.search(r"(line|row) \d+", str(error))
         raise _ragged(path, where[0] if where else "a line") from error
     surplus = frame.iloc[:, len(head[at]) :].notna().any(axis=1)

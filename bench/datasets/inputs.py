@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from bench.errors import BenchError, unknown_name
 
 log = logging.getLogger(__name__)
 
-Input = str | Path | pd.DataFrame
+Input: TypeAlias = str | Path | pd.DataFrame
 # Python objects are read through their text. These make them again.
 _OBJECTS: dict[str, Callable[[str], Any]] = {
     "date": datetime.date.fromisoformat,

@@ -96,6 +96,8 @@ def test_a_windows_letter_far_down_the_file(tmp_path):
 def test_names_that_are_numbers_one_column_and_row_labels(tmp_path):
     assert list(read(saved(tmp_path, "land,2019,2020\na,5,2\nb,3,4\n"))) == ["land", "2019", "2020"]
     assert read(saved(tmp_path, 'x\n1.5\n""\n2\n'))["x"].fillna(0).tolist() == [1.5, 0, 2]
+    assert read(saved(tmp_path, "x\n1,5\n2,25\n3\n"))["x"].tolist() == [1.5, 2.25, 3]
+    assert list(read(saved(tmp_path, "Exported,today\n\na,b\nx,1\ny,2\n"))) == ["a", "b"]
     assert list(read(saved(tmp_path, CELLS.to_csv()))) == list(CELLS)
 
 
@@ -107,9 +109,11 @@ def test_names_that_are_numbers_one_column_and_row_labels(tmp_path):
         ("t.csv", "a,b\n", "header but no rows"),
         ("t.csv", "a,b,a \n1,2,3\n", "duplicate column names: 'a'"),
         ("t.csv", "\n".join(LINES[2:]), "has no header"),
-        ("t.csv", "x\n1,5\n2,5\n3,5\n4,5\n", "has no header"),
+        ("t.csv", "1.5,20.1\n3.5,4.2\n2.5,9\n", "has no header"),
         ("t.csv", CLEAN + "a,b,c,d,e,f,g\n", "more fields than the header"),
         ("t.csv", "a,b\n" + "1,x\n" * 300 + "1,x,y,z,w\n", "more fields than the header"),
+        ("t.csv", "c\n" + "a\nb, c\nd\n" * 5, "more fields than the header"),
+        ("t.csv", "d\n" + "".join(f"2020-01-{n}\n{n}/02/2020\n" for n in range(13, 25)), "row 2"),
         ("t.csv", CLEAN + '"open,1\n', "never closed"),
         ("t.csv", CLEAN.replace("200.5", "about 200"), "'pay'.*numbers.*data row 3"),
         ("t.csv", CLEAN.replace("200.5", "inf"), "'pay' is infinite in data row 3"),
