@@ -11,9 +11,7 @@ from bench.datasets.sources import resolve_datasets
 from bench.datasets.splits import split_table
 from bench.errors import Unavailable
 from bench.metrics.scorer import Scorer
-from bench.results.published import COMPARABLE, INDICATIVE, published_values
-
-NAMES = [*COMPARABLE, *INDICATIVE]
+from bench.results.published import COMPARABLE, published_values
 
 
 def measured(datasets: list[str], repeats: int) -> pd.Series:
@@ -29,7 +27,7 @@ def measured(datasets: list[str], repeats: int) -> pd.Series:
         for repeat in range(repeats):
             split = split_table(table, "tabforge", 0, repeat)
             scorer = Scorer(split.train, split.schema, test=split.test, seed=repeat)
-            scores = scorer.score(split.holdout, NAMES, is_holdout=True)
+            scores = scorer.score(split.holdout, COMPARABLE, is_holdout=True)
             rows += [(table.published_name, name, score.value) for name, score in scores]
     scores = pd.DataFrame(rows, columns=["dataset", "metric", "ours"])
     return scores.groupby(["dataset", "metric"])["ours"].mean()
@@ -38,7 +36,7 @@ def measured(datasets: list[str], repeats: int) -> pd.Series:
 def summary(both: pd.DataFrame) -> pd.DataFrame:
     groups = both.assign(gap=(both["ours"] - both["paper"]).abs()).groupby("metric")
     table = groups.mean().assign(largest=groups["gap"].max(), tables=groups.size())
-    return table.reindex(NAMES).round(3)
+    return table.reindex(COMPARABLE).round(3)
 
 
 def main() -> None:

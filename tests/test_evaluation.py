@@ -62,6 +62,7 @@ def test_a_copy_saved_in_another_format_and_order_is_still_a_copy(files):
         ({"test": REAL}, "global_utility", "repeat the real rows"),
         ({"test": pd.concat([REAL[:60], TEST[:60]])}, "global_utility", "repeat the real rows"),
         ({"test": SYNTHETIC}, "global_utility", "are in the synthetic table"),
+        ({"test": TEST, "validation": TEST}, "global_utility", "repeat the validation rows"),
         ({"holdout": REAL[:50]}, "dcr_share", "repeat the real rows"),
     ],
 )

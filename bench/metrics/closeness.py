@@ -33,8 +33,8 @@ def authenticity_paper(comparison: Comparison) -> Score:
     _require_two_distinct_rows(comparison)
     train, space = comparison.train, euclidean(comparison)
     rows = probes(train, comparison.real)
-    itself, other = within(train, space, rows.positions).positions.T[:2]
-    neighbours = np.where(train.counts[rows.positions] > 1, itself, other)
+    own = within(train, space, rows.positions).positions
+    neighbours = np.where(train.counts[rows.positions] > 1, own[:, 0], own[:, 1])
     radii = within(train, space, neighbours).counting_duplicates(2)
     value = rows.mean(exceeds(to_synthetic(comparison, train, space).first, radii))
     return probed(comparison, value, "train")

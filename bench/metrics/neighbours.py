@@ -11,6 +11,8 @@ import numpy as np
 from numba import njit
 
 BLOCK = 128
+GROUP = 4
+"""Columns added in one pass over a block. Rows are padded with zeros to a multiple of it."""
 TILE = 32
 """Queries that visit a block in turn, while it is in the processor's cache."""
 CHUNK = 1024
@@ -40,10 +42,11 @@ class Index:
         self, reference: np.ndarray, caps: np.ndarray | None = None, *, squared: bool = True
     ) -> None:
         reference = _finite_matrix(reference)
-        self._rows, columns = reference.shape
+        self._rows, self._columns = reference.shape
         if not self._rows:
             raise ValueError("there are no reference rows to search")
-        self._caps = np.full(columns, np.inf) if caps is None else np.array(caps, float)
+        reference = _padded(reference)
+        self._caps = _padded(np.full(self._columns, np.inf) if caps is None else caps)
         self._squared = squared
         order = np.concatenate(self._partition(reference, np.arange(self._rows)))
         self._positions = np.pad(order, (0, -self._rows % BLOCK), "edge").reshape(-1, BLOCK)
@@ -78,7 +81,7 @@ class Index:
         self, queries: np.ndarray, k: int, starts: np.ndarray, limit: float, threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         queries = _finite_matrix(queries)
-        if queries.shape[1] != len(self._caps):
+        if queries.shape[1] != self._columns:
             raise ValueError("the queries and the reference rows differ in their columns")
         sums = np.full((len(queries), k), limit)
         positions = np.full((len(queries), k), self._rows, np.int64)
@@ -87,7 +90,7 @@ class Index:
         def search_chunk(first: int) -> None:
             chunk = slice(first, first + CHUNK)
             _search_blocks(
-                queries[chunk],
+                _padded(queries[chunk]),
                 self._blocks,
                 self._positions,
                 self._rows,
@@ -114,11 +117,17 @@ class Index:
 
 
 def _finite_matrix(rows: np.ndarray) -> np.ndarray:
-    # Writeable as well, because numba would compile again for a read-only array.
-    rows = np.require(rows, np.float64, ["C", "W"])
+    rows = np.asarray(rows, float)
     if rows.ndim != 2 or not np.isfinite(rows).all():
         raise ValueError("a neighbour search needs a matrix of finite numbers")
     return rows
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    *rows, columns = np.shape(values)
+    padded = np.zeros((*rows, columns + -columns % GROUP))
+    padded[..., :columns] = values
+    return padded
 
 
 # These flags let min and max vectorise. Sums keep their order, so a box's bound is never above
@@ -169,12 +178,15 @@ def _search_blocks(
 
                 for row in range(width):
                     scan[row] = starts[block, row]
-                for column in range(columns):
-                    value, cap = queries[query, column], caps[column]
+                for start in range(0, columns, GROUP):
                     for row in range(width):
-                        gap = blocks[block, column, row] - value
-                        gap = gap * gap if squared else abs(gap)
-                        scan[row] += gap if gap < cap else cap
+                        total = scan[row]
+                        for offset in range(GROUP):
+                            column = start + offset
+                            gap = blocks[block, column, row] - queries[query, column]
+                            gap = gap * gap if squared else abs(gap)
+                            total += gap if gap < caps[column] else caps[column]
+                        scan[row] = total
                 hits = 0
                 for row in range(width):
                     hits += scan[row] <= worst

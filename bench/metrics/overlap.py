@@ -18,8 +18,10 @@ def set_aside_overlaps(real: RealTables, synthetic: Rows) -> None:
         rows = getattr(real, role)
         if rows is None or not len(real.train):
             continue
-        if _repeats_training_rows(rows, real.train):
+        if _repeats(rows, real.train):
             cause = "repeat the real rows"
+        elif real.validation and _repeats(rows, real.validation):
+            cause = "repeat the validation rows"
         elif role == "test" and len(synthetic) and _is_mostly(synthetic, rows, real.train):
             cause = "are in the synthetic table"
         else:
@@ -35,10 +37,10 @@ def _share_in(rows: Rows, other: Rows) -> float:
     return rows.mean(rows.found_in(other))
 
 
-def _repeats_training_rows(rows: Rows, train: Rows) -> bool:
-    # A fresh row is in the training table as often as a training row is among the others.
-    chance = train.mean(train.counts > 1)
-    return _beyond(_share_in(rows, train), chance, min(len(rows), len(train)))
+def _repeats(rows: Rows, seen: Rows) -> bool:
+    # A fresh row is in a table as often as one of its own rows is among the others.
+    chance = seen.mean(seen.counts > 1)
+    return _beyond(_share_in(rows, seen), chance, min(len(rows), len(seen)))
 
 
 def _is_mostly(synthetic: Rows, test: Rows, train: Rows) -> bool:
