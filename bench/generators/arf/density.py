@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtr, ndtri
 
-from bench.generators.arf.forest import COLUMN, CUT, LEAF, LEFT, RIGHT, Grid, leaves_of
+from bench.generators.arf.forest import Grid
+from bench.generators.cart import COLUMN, HIGH, LEAF, LEFT, leaves_of
 
 # Sampling uses the leaves as they are. Only `log_density` is smoothed, so that it stays finite.
 SPREAD_FLOOR = 0.05
@@ -60,7 +61,7 @@ class TreeDensity:
         rng: np.random.Generator,
     ) -> None:
         self.tree = tree
-        nodes = leaves_of(tree, cells, np.arange(len(numbers)))
+        nodes = leaves_of(tree, cells)
         self.nodes, leaves, self.sizes = np.unique(nodes, return_inverse=True, return_counts=True)
         self.starts = self.sizes.cumsum() - self.sizes
         self.low, self.high = _boxes(tree, grid.cuts)[:, self.nodes]
@@ -92,7 +93,7 @@ class TreeDensity:
         least_spread: np.ndarray,
         levels: np.ndarray,
     ) -> np.ndarray:
-        leaves = np.searchsorted(self.nodes, leaves_of(self.tree, cells, np.arange(len(numbers))))
+        leaves = np.searchsorted(self.nodes, leaves_of(self.tree, cells))
         sizes, spread = self.sizes[leaves], np.maximum(self.spread[leaves], least_spread)
         below, above = self._box_quantiles(leaves, spread)
         scores = (numbers - self.mean[leaves]) / spread
@@ -115,14 +116,14 @@ def _boxes(tree: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     for other in range(len(cuts)):
         bounds[0, 0, other] = -np.inf
     for node in range(len(tree)):
-        column, left, right = tree[node, COLUMN], tree[node, LEFT], tree[node, RIGHT]
+        column, left, right = tree[node, COLUMN], tree[node, LEFT], tree[node, LEFT] + 1
         if column == LEAF:
             continue
         for side in range(2):
             for other in range(len(cuts)):
                 bounds[side, left, other] = bounds[side, right, other] = bounds[side, node, other]
         if column < len(cuts):
-            bounds[1, left, column] = bounds[0, right, column] = cuts[column, tree[node, CUT]]
+            bounds[1, left, column] = bounds[0, right, column] = cuts[column, tree[node, HIGH]]
     return bounds
 
 
