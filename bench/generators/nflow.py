@@ -13,9 +13,15 @@ from zuko.flows import GeneralCouplingTransform, MaskedAutoregressiveTransform
 from zuko.lazy import LazyComposedTransform, LazyTransform, UnconditionalTransform
 
 from bench.generators.contract import Context
-from bench.generators.neural.base import Network, NetworkGenerator, epochs_option
+from bench.generators.neural.base import (
+    Network,
+    NetworkGenerator,
+    caution_option,
+    cautious_loss,
+    epochs_option,
+)
 from bench.generators.neural.scores import ScoreEncoder, draw_scores
-from bench.generators.neural.training import Plan, Update, mean_loss, train
+from bench.generators.neural.training import Plan, Update, evaluate, mean_loss, train
 from bench.generators.options import Option, Range
 
 TAIL_BOUND = 3.0
@@ -85,6 +91,7 @@ class NFlow(NetworkGenerator):
     )
     dropout = Option(0.1, "Dropout in the networks.", low=0, high=0.9, search=Range(0.0, 0.2))
     batch_norm = Option(False, "Batch normalisation in the networks.", search=(False, True))
+    caution = caution_option(1.0)
     epochs = epochs_option(paper=1000, search=Range(100, 5000))
     batch_size = Option(128, "Rows in a step.", paper=200, low=2)
     learning_rate = Option(
@@ -101,13 +108,13 @@ class NFlow(NetworkGenerator):
         widest = columns * max(columns, 3 * self.bins) + self.width
         self.network = flow = Flow(stages, columns, widest).to(context.device)
         update = Update(flow.parameters(), flow.loss, self.learning_rate, max_norm=10.0)
+        data = self.encoder.encode(table, context.device)
         unseen = self.encoder.encode(context.validation, context.device)
-        validate = mean_loss(flow.loss, unseen, at_least=256, at_most=1024)
+        validate = cautious_loss(flow.loss, data, unseen, self.caution)
         steps = self.count_steps(len(table), at_300_rows=300, most=3000)
         plan = Plan(steps, self.batch_size, patience=5, ema=0.98, final_rate=0.1)
-        return train(
-            flow, [update], self.encoder.encode(table, context.device), validate, plan, context
-        )
+        train(flow, [update], data, validate, plan, context)
+        return evaluate(flow, mean_loss(flow.loss, unseen, at_least=512), context)
 
     def _transform(self, columns: int) -> LazyTransform:
         """It starts as the identity, so the untrained flow already has the right marginals."""

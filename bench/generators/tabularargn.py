@@ -11,9 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.generators.contract import Context
-from bench.generators.neural.base import Network, NetworkGenerator, epochs_option
+from bench.generators.neural.base import (
+    Network,
+    NetworkGenerator,
+    caution_option,
+    cautious_loss,
+    epochs_option,
+)
 from bench.generators.neural.encoders import BinEncoder, gumbel_like
-from bench.generators.neural.training import Plan, Update, mean_loss, train
+from bench.generators.neural.training import Plan, Update, evaluate, mean_loss, train
 from bench.generators.options import Option
 
 SIZES = {"S": (2, 0.15), "M": (3, 0.25), "L": (4, 0.33)}
@@ -86,7 +92,7 @@ class Autoregression(Network):
         widths = torch.tensor([embedding_width(levels, size) for levels in sizes])
         widest, inputs = int(widths.max()), int(widths.sum())
         starts = [
-            _waves(levels, widest) if column < numerical else torch.randn(levels, widest) * 0.3
+            _waves(levels, widest) if column < numerical else torch.randn(levels, widest)
             for column, levels in enumerate(sizes)
         ]
         self.embeddings = nn.Parameter(torch.cat(starts))
@@ -155,9 +161,9 @@ def _waves(bins: int, width: int) -> Tensor:
 
 class TabularArgn(NetworkGenerator):
     size = Option(
-        "S",
+        "M",
         "The widths of embeddings and networks.",
-        paper="M",
+        quick="S",
         choices=tuple(SIZES),
         search=tuple(SIZES),
     )
@@ -169,7 +175,8 @@ class TabularArgn(NetworkGenerator):
         low=2,
         high=1000,
     )
-    dropout = Option(0.25, "Dropout on embeddings and hidden units.", low=0, high=0.9)
+    dropout = Option(0.4, "Dropout on embeddings and hidden units.", paper=0.25, low=0, high=0.9)
+    caution = caution_option(3.0)
     epochs = epochs_option(paper=100, search=(100, 300, 500))
     batch_size = Option(128, "Rows in a step.", low=1)
     learning_rate = Option(5e-3, "Adam's rate.", paper=2e-3, low=0)
@@ -184,7 +191,9 @@ class TabularArgn(NetworkGenerator):
             codes, columns.sizes, len(context.schema.numerical), self.size, self.dropout
         ).to(context.device)
         update = Update(network.parameters(), network.loss, self.learning_rate, WEIGHT_DECAY)
-        validate = mean_loss(network.loss, [columns.encode(context.validation, context.device)])
+        unseen = [columns.encode(context.validation, context.device)]
+        validate = cautious_loss(network.loss, [codes], unseen, self.caution)
         steps = self.count_steps(len(table), at_300_rows=600, most=5000)
         plan = Plan(steps, self.batch_size, checks=30, patience=5, ema=0.95, final_rate=0.1)
-        return train(network, [update], [codes], validate, plan, context)
+        train(network, [update], [codes], validate, plan, context)
+        return evaluate(network, mean_loss(network.loss, unseen), context)

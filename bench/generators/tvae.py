@@ -16,6 +16,8 @@ from bench.generators.neural.base import (
     Network,
     NetworkGenerator,
     activation_option,
+    caution_option,
+    cautious_loss,
     decay_option,
     epochs_option,
     modes_option,
@@ -74,10 +76,12 @@ class Tvae(NetworkGenerator):
     latent = Option(16, "Latent dimensions.", paper=128, low=1, search=Range(8, 500, log=True))
     decoder_layers = Option(2, "Hidden layers of the decoder.", low=1, search=Range(1, 5))
     decoder_width = Option(128, "Units in each.", low=1, search=Range(50, 500))
-    decoder_activation = activation_option("relu", "The decoder's nonlinearity.")
-    dropout = Option(0.15, "Dropout in the decoder.", paper=0.0, low=0, high=0.9)
+    decoder_activation = activation_option("elu", "The decoder's nonlinearity.", paper="relu")
     modes = modes_option()
-    reconstruction_weight = Option(2.0, "Weight of the reconstruction against the prior.", low=0)
+    reconstruction_weight = Option(
+        3.0, "Weight of the reconstruction against the prior.", paper=2.0, low=0
+    )
+    caution = caution_option(2.0)
     epochs = epochs_option(paper=300, search=Range(100, 1000))
     batch_size = Option(128, "Rows in a step.", paper=500, low=1)
     learning_rate = Option(
@@ -97,7 +101,6 @@ class Tvae(NetworkGenerator):
         decoder = mlp(
             [self.latent, *[self.decoder_width] * self.decoder_layers, width],
             ACTIVATIONS[self.decoder_activation],
-            self.dropout,
         )
         self.network = network = Autoencoder(encoder, decoder, self.latent, columns).to(
             context.device
@@ -108,5 +111,7 @@ class Tvae(NetworkGenerator):
         unseen = columns.encode(context.validation, rng, context.device)
         steps = self.count_steps(len(table), at_300_rows=800, most=6000)
         plan = Plan(steps, self.batch_size, final_rate=0.05)
-        train(network, [update], data, mean_loss(loss, unseen, at_least=512), plan, context)
+        train(
+            network, [update], data, cautious_loss(loss, data, unseen, self.caution), plan, context
+        )
         return evaluate(network, mean_loss(network.loss, unseen, at_least=512), context)

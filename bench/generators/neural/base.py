@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from bench.generators.contract import Context, Generator
 from bench.generators.neural.diffusion import sample_in_batches
 from bench.generators.neural.discrepancy import ROWS, Discrepancy
-from bench.generators.neural.training import seeded
+from bench.generators.neural.training import Loss, mean_loss, seeded
 from bench.generators.options import Option, Range
 from bench.storage import derive_seed
 
@@ -23,9 +23,9 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 QUICK_STEPS = 300
 
 
-def activation_option(default: str, help: str) -> Option:
+def activation_option(default: str, help: str, paper: str | None = None) -> Option:
     names = tuple(ACTIVATIONS)
-    return Option(default, help, choices=names, search=names)
+    return Option(default, help, paper=paper or default, choices=names, search=names)
 
 
 def modes_option() -> Option:
@@ -39,6 +39,22 @@ def decay_option(default: float) -> Option:
 def epochs_option(paper: int, search: Range | Sequence[int]) -> Option:
     help = "Passes over the training rows; by default, a number of steps sized to the table."
     return Option(None, help, kind=int, paper=paper, low=1, search=search)
+
+
+def caution_option(default: float) -> Option:
+    help = "How much early stopping holds a better fit to the training rows against a network."
+    return Option(default, help, paper=0.0, low=0)
+
+
+def cautious_loss(
+    loss: Loss, data: Sequence[Tensor], unseen: Sequence[Tensor], caution: float
+) -> Callable[[], Tensor]:
+    """A `validate` for `train`: the validation loss, plus `caution` times its lead over the
+    training loss. On a small table the validation loss is still falling, slowly, when the network
+    has begun to memorise."""
+    on_unseen = mean_loss(loss, unseen, at_least=256, at_most=1024)
+    on_training = mean_loss(loss, data, at_least=256, at_most=1024)
+    return lambda: (1 + caution) * on_unseen() - caution * on_training()
 
 
 class Network(nn.Module):
