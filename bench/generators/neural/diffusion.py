@@ -107,6 +107,14 @@ def solve(
     return noisy
 
 
+def generate(
+    denoiser: Denoiser, noise: Tensor, steps: int, *condition: Tensor, hook: Hook = unguided
+) -> Tensor:
+    """Clean values from N(0, 1) `noise`, by Heun steps with churn."""
+    levels, churn = noise_levels(steps), churn_for(steps)
+    return solve(denoiser, levels[0] * noise, levels, *condition, churn=churn, hook=hook)
+
+
 @contextmanager
 def sampling(seed: int, device: str | torch.device) -> Iterator[None]:
     with torch.no_grad(), seeded(seed, device), flushed_denormals():

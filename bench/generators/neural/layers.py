@@ -63,7 +63,37 @@ class Transformer(nn.Module):
             for branch in (Attention(width, heads), mlp([width, feed_forward, width], nn.ReLU))
         )
 
+    def start_as_identity(self) -> None:
+        for branch in self.branches:
+            *_, last = branch.modules()
+            for parameter in last.parameters():
+                nn.init.zeros_(parameter)
+
     def forward(self, tokens: Tensor) -> Tensor:
         for branch in self.branches:
             tokens = tokens + branch(tokens)
         return tokens
+
+
+class TimeMlp(nn.Module):
+    """A residual MLP. An embedded time, and any condition, are added to the projected input.
+
+    Times span a few units, as ln σ / 4 does. The output starts at zero.
+    """
+
+    def __init__(self, inputs: int, outputs: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.inward = nn.Linear(inputs, width)
+        self.time = nn.Sequential(Sinusoids(16, highest=16, ratio=32), nn.Linear(16, width))
+        self.hidden = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.outward = nn.Linear(width, outputs)
+        nn.init.zeros_(self.outward.weight)
+        nn.init.zeros_(self.outward.bias)
+
+    def forward(self, inputs: Tensor, times: Tensor, condition: Tensor | None = None) -> Tensor:
+        state = self.inward(inputs) + self.time(times)
+        if condition is not None:
+            state = state + condition
+        for layer in self.hidden:
+            state = state + functional.silu(layer(state))
+        return self.outward(state)

@@ -1,0 +1,242 @@
+"""TabDiff (Shi et al., 2025): one time drives Gaussian noise on numbers and masks on levels."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.generators.neural import table_diffusion as shared
+from bench.generators.neural.diffusion import (
+    RHO,
+    SIGMA_MAX,
+    SIGMA_MIN,
+    Hook,
+    churn_for,
+    preconditioning,
+)
+from bench.generators.neural.encoders import Blocks
+from bench.generators.neural.layers import TimeMlp, Transformer
+from bench.generators.neural.table_diffusion import Rows, column_mean
+from bench.generators.neural.tokens import Detokeniser, Tokeniser
+from bench.generators.options import Option, Range
+
+TOKEN_WIDTH = 4
+INITIAL_RHO = 12.0
+MASK_FLOOR, MASK_SPAN = 1e-5, 0.99899
+MASK_TEMPERATURE = 0.01
+EARLIEST_TIME = 0.01
+"""In training. It bounds the weight m′/m of a masked cell."""
+
+
+def power_mean(time: Tensor, rho: Tensor | float) -> Tensor:
+    """σ(t), from SIGMA_MIN at t = 0 to SIGMA_MAX at t = 1."""
+    low, high = SIGMA_MIN ** (1 / rho), SIGMA_MAX ** (1 / rho)
+    return (low + time * (high - low)) ** rho
+
+
+def log_sigma_density(sigma: Tensor, rho: Tensor | float) -> Tensor:
+    """dt / d ln σ under `power_mean`."""
+    return sigma ** (1 / rho) / (rho * (SIGMA_MAX ** (1 / rho) - SIGMA_MIN ** (1 / rho)))
+
+
+class Schedules(nn.Module):
+    """A learnt schedule for each column. Times are (rows, 1) and results (rows, columns)."""
+
+    def __init__(self, numerical: int, categorical: int) -> None:
+        super().__init__()
+        self.raw_rho = nn.Parameter(torch.full((numerical,), INITIAL_RHO - 5))
+        self.raw_power = nn.Parameter(torch.full((categorical,), -6.0))
+
+    def rho(self) -> Tensor:
+        return 5 + functional.softplus(self.raw_rho)
+
+    def sigma(self, time: Tensor) -> Tensor:
+        return power_mean(time, self.rho())
+
+    def masking(self, time: Tensor) -> tuple[Tensor, Tensor]:
+        """The chance m(t) that a cell is masked, and m′(t)."""
+        power = 1 + functional.softplus(self.raw_power)
+        chance = MASK_SPAN * time**power + MASK_FLOOR
+        return chance, MASK_SPAN * power * time ** (power - 1)
+
+    def raised(self, time: Tensor, churn: float) -> Tensor:
+        """The first time at which some column's σ has grown by the factor 1 + `churn`."""
+        rho = self.rho()
+        if not len(rho):
+            return time
+        growth = (1 + churn) ** (1 / rho) - 1
+        gain = rho * log_sigma_density(self.sigma(time), rho) * growth
+        return (time + gain.amin(1, keepdim=True)).clamp(max=1)
+
+
+def draw_masks(chance: Tensor) -> Tensor:
+    """0 or 1 by straight-through Gumbel-softmax, so that the schedule receives a gradient."""
+    margin = chance.logit() + torch.rand_like(chance).logit(1e-7)
+    soft = (margin / MASK_TEMPERATURE).sigmoid()
+    return (margin > 0).float() + (soft - soft.detach())
+
+
+class Network(nn.Module):
+    """Tokens pass through a transformer, an MLP over the whole row, and a second transformer."""
+
+    def __init__(
+        self, numerical: int, sizes: list[int], width: int, depth: int, layers: int, factor: int
+    ) -> None:
+        super().__init__()
+        columns = [1] * numerical + sizes
+        self.numerical, flat = numerical, len(columns) * TOKEN_WIDTH
+        self.tokeniser = Tokeniser(columns, TOKEN_WIDTH)
+        self.mask_tokens = nn.Parameter(torch.zeros(len(columns), TOKEN_WIDTH))
+        self.encoder = Transformer(TOKEN_WIDTH, layers, 1, factor * TOKEN_WIDTH)
+        self.mlp = TimeMlp(flat, flat, width, depth)
+        self.decoder = Transformer(TOKEN_WIDTH, layers, 1, factor * TOKEN_WIDTH)
+        self.heads = Detokeniser(columns, TOKEN_WIDTH)
+        self.encoder.start_as_identity()
+        self.decoder.start_as_identity()
+        self.floats_per_row = max(width, len(columns) ** 2, factor * flat, sum(columns))
+
+    def forward(self, cells: Tensor, masked: Tensor, time: Tensor) -> Tensor:
+        masked = functional.pad(masked, (self.numerical, 0))[:, :, None]
+        tokens = self.encoder(self.tokeniser(cells).lerp(self.mask_tokens, masked))
+        mixed = self.mlp(tokens.flatten(1), power_mean(time[:, 0], RHO).log() / 4)
+        return self.heads(self.decoder(mixed.view_as(tokens)))
+
+
+class Model(shared.TableModel):
+    """A hook is given the noisy numbers, and answers with the clean ones."""
+
+    log_shares: Tensor
+
+    def __init__(
+        self,
+        data: Rows,
+        sizes: list[int],
+        network: Network,
+        weights: tuple[float, float],
+        anneals: bool,
+        steps: int,
+    ) -> None:
+        super().__init__()
+        self.numerical, self.network, self.sampling_steps = network.numerical, network, steps
+        self.levels, self.schedules = Blocks(sizes), Schedules(self.numerical, len(sizes))
+        self.register_buffer("log_shares", shared.level_shares(self.levels, data[1]).log())
+        self.weights, self.anneals, self.fading = weights, anneals, 1.0
+        self.floats_per_row = network.floats_per_row
+
+    def predict(
+        self, noisy: Tensor, codes: Tensor, masked: Tensor, time: Tensor, sigma: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Clean numbers, and logits for the masked cells."""
+        c_skip, c_out, c_in = preconditioning(sigma, 1.0)
+        cells = torch.cat([c_in * noisy, self.levels.one_hot(codes)], 1)
+        numbers, logits = self.network(cells, masked, time).tensor_split([self.numerical], 1)
+        return c_skip * noisy + c_out * numbers, logits + self.log_shares
+
+    def cell_losses(self, numbers: Tensor, codes: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        """The EDM errors, and the cross-entropies of the masked cells."""
+        sigma, masked = self.schedules.sigma(time), draw_masks(self.schedules.masking(time)[0])
+        noisy = numbers + sigma * torch.randn_like(numbers)
+        found, logits = self.predict(noisy, codes, masked, time, sigma)
+        errors = ((found - numbers) / preconditioning(sigma, 1.0)[1]).square()
+        return errors, masked.detach() * self.levels.cross_entropy(logits, codes)
+
+    def anneal(self, progress: float) -> None:
+        self.fading = 1 - progress if self.anneals else 1.0
+
+    def loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        time = shared.stratified_uniform(numbers).clamp(min=EARLIEST_TIME)[:, None]
+        errors, entropies = self.cell_losses(numbers, codes, time)
+        chance, rate = self.schedules.masking(time)
+        bound = column_mean(entropies * rate / chance)
+        numerical, categorical = self.weights
+        return numerical * self.fading * column_mean(errors) + categorical * bound
+
+    def validation_loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        """The mean over columns of the error, or a masked cell's cross-entropy, reweighted to the
+        initial schedules. The bound's own weight, about 1/t, would let a few cells decide."""
+        time = shared.stratified_uniform(numbers)[:, None]
+        errors, entropies = self.cell_losses(numbers, codes, time)
+        sigma, rate = self.schedules.sigma(time), self.schedules.masking(time)[1]
+        odds = log_sigma_density(sigma, INITIAL_RHO) / log_sigma_density(
+            sigma, self.schedules.rho()
+        )
+        return torch.cat([errors * odds, 2 * entropies * rate], 1).mean()
+
+    def draw(self, rows: int, hook: Hook) -> Rows:
+        steps, schedules = self.sampling_steps, self.schedules
+        times = torch.linspace(1, 0, steps, device=self.device)[:, None]
+        raised_times = schedules.raised(times, churn_for(steps))
+        # A last row of zeros: no noise and no mask remain.
+        sigmas = functional.pad(schedules.sigma(times), (0, 0, 0, 1))
+        chances = functional.pad(schedules.masking(times)[0], (0, 0, 0, 1))
+        numbers = SIGMA_MAX * torch.randn(rows, self.numerical, device=self.device)
+        codes = torch.zeros(rows, chances.shape[1], dtype=torch.long, device=self.device)
+        masked = torch.ones_like(codes, dtype=torch.bool)
+        for at, time in enumerate(raised_times[:, None]):
+            sigma, chance = schedules.sigma(time), schedules.masking(time)[0]
+            added = (sigma.square() - sigmas[at].square()).clamp(min=0).sqrt()
+            numbers = numbers + added * torch.randn_like(numbers)
+            masked |= _uniform(masked) * (1 - chances[at]) > 1 - chance
+            evaluate = partial(self._evaluate, hook, at + 1, codes, masked.float())
+            slope, logits = evaluate(numbers, time, sigma)
+            stride = sigmas[at + 1] - sigma
+            if self.numerical and at + 1 < steps:
+                ahead = evaluate(numbers + stride * slope, times[at + 1, None], sigmas[at + 1])[0]
+                slope = (slope + ahead) / 2
+            numbers = numbers + stride * slope
+            codes = torch.where(masked, self.levels.draw(logits), codes)
+            masked &= _uniform(masked) * chance < chances[at + 1]
+        return numbers, codes
+
+    def _evaluate(
+        self,
+        hook: Hook,
+        step: int,
+        codes: Tensor,
+        masked: Tensor,
+        numbers: Tensor,
+        time: Tensor,
+        sigma: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """The slope dx/dσ under `hook`, and the logits of its first call of the denoiser."""
+        logits = []
+
+        def denoise(noisy: Tensor) -> Tensor:
+            clean, found = self.predict(noisy, codes, masked, time, sigma)
+            logits.append(found.detach())
+            return clean
+
+        return (numbers - hook(denoise, numbers, step, self.sampling_steps)) / sigma, logits[0]
+
+
+def _uniform(like: Tensor) -> Tensor:
+    return torch.rand_like(like, dtype=torch.float32)
+
+
+class TabDiff(shared.TableDiffusion):
+    steps = shared.steps_option(search=Range(500, 8000, log=True))
+    batch_size = shared.batch_option(paper=4096, search=(256, 512, 1024, 2048, 4096, 8192))
+    learning_rate = shared.rate_option(4e-3, paper=1e-3, search=Range(1e-5, 1e-2, log=True))
+    weight_decay = shared.decay_option(search=Range(1e-6, 1e-2, log=True))
+    ema = shared.ema_option(paper=0.997, search=Range(0.9, 0.9999))
+    width = shared.width_option(paper=2048)
+    depth = shared.depth_option(paper=3)
+    layers = Option(1, "Layers of each of the two transformers.", paper=2, low=1)
+    factor = Option(4, "Feed-forward width over token width.", paper=32, low=1)
+    numerical_weight = Option(1.0, "Weight of the EDM loss.", low=0, search=Range(0.1, 10))
+    categorical_weight = Option(1.0, "Weight of the masked loss.", low=0, search=Range(0.1, 10))
+    anneal = Option(True, "Let the weight of the EDM loss fall to 0.", search=(True, False))
+    sampling_steps = shared.heun_option(quick=12)
+
+    base_steps = 500
+    paper_epochs = 8000
+    takes_hook = True
+    check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
+
+    def build(self, data: Rows, width: int) -> Model:
+        sizes = self.encoder.sizes
+        network = Network(data[0].shape[1], sizes, width, self.depth, self.layers, self.factor)
+        weights = (self.numerical_weight, self.categorical_weight)
+        return Model(data, sizes, network, weights, self.anneal, self.sampling_steps)

@@ -1,0 +1,173 @@
+"""TabNAT (Zhang et al., 2025): masked any-order modelling, with a diffusion head for numbers."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from bench.generators.neural import table_diffusion as shared
+from bench.generators.neural.diffusion import Denoiser, Hook, generate
+from bench.generators.neural.encoders import Blocks
+from bench.generators.neural.layers import TimeMlp, Transformer, mlp
+from bench.generators.neural.table_diffusion import Rows
+from bench.generators.neural.tokens import Detokeniser, Tokeniser
+from bench.generators.options import Option, Range
+
+NUMBER_SCALE = 0.5
+
+
+def random_orders(rows: int, tokens: int, device: torch.device) -> Tensor:
+    """Each token's turn, from 0, in an order of the row's own."""
+    return torch.rand(rows, tokens, device=device).argsort(stable=True)
+
+
+def draw_masks(rows: int, tokens: int, device: torch.device) -> Tensor:
+    """Each row hides a uniform count of its tokens, from one to all, at random places."""
+    counts = torch.randint(1, tokens + 1, (rows, 1), device=device)
+    return random_orders(rows, tokens, device) < counts
+
+
+class MaskedTransformer(nn.Module):
+    """Each token's context, from the visible tokens alone. Learnt buffer tokens lead the row."""
+
+    def __init__(
+        self, tokens: int, width: int, layers: int, heads: int, factor: int, buffers: int
+    ) -> None:
+        super().__init__()
+        self.width, self.hidden, self.leading = width, factor * width, buffers
+        self.positions = nn.Parameter(torch.randn(2, buffers + tokens, width) / 2)
+        self.mask_token = nn.Parameter(torch.zeros(width))
+        self.encoder = Transformer(width, layers, heads, factor * width)
+        self.decoder = Transformer(width, layers, heads, factor * width)
+        self.norm = nn.LayerNorm(width)
+        self.floats_per_row = (buffers + tokens) * max(heads * (buffers + tokens), factor * width)
+
+    def forward(self, tokens: Tensor, masked: Tensor) -> Tensor:
+        masked = nn.functional.pad(masked, (self.leading, 0))[:, :, None]
+        # A buffer token is a place with nothing but its position vector.
+        tokens = nn.functional.pad(tokens, (0, 0, self.leading, 0))
+        encoded = self.encoder(tokens.masked_fill(masked, 0) + self.positions[0])
+        decoded = self.decoder(torch.where(masked, self.mask_token, encoded) + self.positions[1])
+        return self.norm(decoded[:, self.leading :])
+
+
+class NumberToken(nn.Module):
+    """All the numbers of a row as one token, and the diffusion head that draws them."""
+
+    def __init__(self, count: int, token_width: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.embedding = mlp([count, 2 * token_width, token_width])
+        self.condition = nn.Linear(token_width, width)
+        self.denoiser = Denoiser(TimeMlp(count, count, width, depth), NUMBER_SCALE)
+
+    def losses(self, numbers: Tensor, context: Tensor) -> Tensor:
+        clean = NUMBER_SCALE * numbers
+        sigma = self.denoiser.draw_sigma(clean)
+        return self.denoiser.errors(clean, sigma, self.condition(context)).mean(1, keepdim=True)
+
+    def draw(self, noise: Tensor, context: Tensor, steps: int, hook: Hook) -> Tensor:
+        condition = self.condition(context)
+        return generate(self.denoiser, noise, steps, condition, hook=hook) / NUMBER_SCALE
+
+
+class Model(shared.TableModel):
+    """The tokens are the categorical columns, then the one token of the numbers, if any."""
+
+    log_shares: Tensor
+
+    def __init__(
+        self,
+        data: Rows,
+        sizes: list[int],
+        transformer: MaskedTransformer,
+        width: int,
+        depth: int,
+        steps: int,
+    ) -> None:
+        super().__init__()
+        self.numerical, self.categorical = data[0].shape[1], len(sizes)
+        self.tokens = self.categorical + bool(self.numerical)
+        self.transformer, self.sampling_steps, self.levels = transformer, steps, Blocks(sizes)
+        self.register_buffer("log_shares", shared.level_shares(self.levels, data[1]).log())
+        token_width = transformer.width
+        self.tokeniser = Tokeniser(sizes, token_width)
+        self.heads = nn.Sequential(
+            mlp([token_width, transformer.hidden, token_width]), Detokeniser(sizes, token_width)
+        )
+        self.number_token = (
+            NumberToken(self.numerical, token_width, width, depth) if self.numerical else None
+        )
+        self.floats_per_row = max(width, transformer.floats_per_row, self.levels.width)
+
+    def contexts(self, numbers: Tensor, codes: Tensor, masked: Tensor) -> Tensor:
+        tokens = self.tokeniser(self.levels.one_hot(codes))
+        if self.number_token:
+            tokens = torch.cat([tokens, self.number_token.embedding(numbers)[:, None]], 1)
+        return self.transformer(tokens, masked)
+
+    def logits(self, contexts: Tensor) -> Tensor:
+        return self.heads(contexts[:, : self.categorical]) + self.log_shares
+
+    def loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        masked = draw_masks(len(codes), self.tokens, codes.device)
+        contexts = self.contexts(numbers, codes, masked)
+        losses = self.levels.cross_entropy(self.logits(contexts), codes)
+        if self.number_token:
+            losses = torch.cat([losses, self.number_token.losses(numbers, contexts[:, -1])], 1)
+        return ((losses * masked).sum(1) / masked.sum(1)).mean()
+
+    def draw(self, rows: int, hook: Hook) -> Rows:
+        """Each row advances to the turn of its numbers, so that one diffusion serves all rows."""
+        turns = random_orders(rows, self.tokens, self.device)
+        numbers = torch.zeros(rows, self.numerical, device=self.device)
+        codes = torch.zeros(rows, self.categorical, dtype=torch.long, device=self.device)
+        pause = turns[:, -1] if self.number_token else torch.full_like(turns[:, 0], self.tokens)
+        for turn in range(self.tokens):
+            self._reveal(numbers, codes, turns, turn, turn < pause)
+        if self.number_token:
+            context = self.contexts(numbers, codes, turns >= pause[:, None])[:, -1]
+            noise = torch.randn_like(numbers)
+            numbers = self.number_token.draw(noise, context, self.sampling_steps, hook)
+            for turn in range(self.tokens):
+                self._reveal(numbers, codes, turns, turn, turn > pause)
+        return numbers, codes
+
+    def _reveal(
+        self, numbers: Tensor, codes: Tensor, turns: Tensor, turn: int, is_due: Tensor
+    ) -> None:
+        """Draw, in place, the level whose turn it is in the rows that are due."""
+        due = is_due.nonzero()[:, 0]
+        if len(due):
+            contexts = self.contexts(numbers[due], codes[due], turns[due] >= turn)
+            drawn = self.levels.draw(self.logits(contexts))
+            codes[due] = torch.where(turns[due, : self.categorical] == turn, drawn, codes[due])
+
+
+class TabNat(shared.TableDiffusion):
+    steps = shared.steps_option(quick=200, search=Range(1000, 6000))
+    batch_size = shared.batch_option(paper=1024, search=(256, 512, 1024, 2048))
+    learning_rate = shared.rate_option(4e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
+    weight_decay = shared.decay_option(paper=1e-6, search=Range(1e-7, 1e-5, log=True))
+    ema = shared.ema_option(paper=0.0)
+    width = shared.width_option(paper=2048)
+    depth = shared.depth_option(paper=3)
+    layers = Option(
+        1, "Blocks of the encoder, and of the decoder.", paper=3, low=1, search=Range(1, 4)
+    )
+    heads = Option(2, "Attention heads.", quick=1, paper=4, low=1)
+    head_width = Option(8, "Token width over the number of heads.", quick=16, low=1)
+    factor = Option(2, "Feed-forward width over token width.", paper=16, low=1)
+    buffers = Option(1, "Learnt tokens that lead the row.", paper=8, low=0)
+    sampling_steps = shared.heun_option(quick=16)
+
+    paper_epochs = 6000
+    takes_hook = True
+    check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
+
+    def build(self, data: Rows, width: int) -> Model:
+        sizes = self.encoder.sizes
+        tokens, token_width = len(sizes) + bool(data[0].shape[1]), self.heads * self.head_width
+        transformer = MaskedTransformer(
+            tokens, token_width, self.layers, self.heads, self.factor, self.buffers
+        )
+        return Model(data, sizes, transformer, width, self.depth, self.sampling_steps)
