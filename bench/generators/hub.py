@@ -63,11 +63,11 @@ class Release:
     def _cached(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
-        for name in self.files:
-            path = try_to_load_from_cache(self.repository, name, revision=self.revision)
-            if not isinstance(path, str):
-                return None
-        return Path(path).parent
+        revision = self.revision
+        found = [
+            try_to_load_from_cache(self.repository, it, revision=revision) for it in self.files
+        ]
+        return Path(str(found[0])).parent if all(isinstance(it, str) for it in found) else None
 
     def _steps(self) -> str:
         pin = ("--revision", self.revision) if self.revision else ()

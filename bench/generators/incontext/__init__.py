@@ -1,0 +1,1 @@
+"""Generators built on in-context predictors. Their classes import no model until they fit."""
