@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench.errors import BenchError
+from bench.generators.check import check
+from bench.generators.great import Great
+from bench.generators.great.clauses import NumberSpelling, Symbols, clauses_for
+from bench.generators.registry import choose
+from bench.schema import Column
+from tests.tables import dependent_table, fitted_on
+
+pytest.importorskip("transformers")
+
+from tests.generators.text_models import causal_model
+
+
+@pytest.fixture(scope="module")
+def llm(tmp_path_factory):
+    return causal_model(tmp_path_factory.mktemp("llm"))
+
+
+def uncased_bytes(text):
+    return tuple(text.lower().encode())
+
+
+def every_word(spelling, start=()):
+    allowed = spelling.allowed(start)
+    return [word for it in allowed for word in every_word(spelling, (*start, it))] or [start]
+
+
+def number_spelling(values):
+    values = np.array(values, float)
+    return NumberSpelling(Column.of(pd.Series(values)), values, Symbols(uncased_bytes))
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (7, 112), (-23, 8), (-140, -95), (-1, 0)])
+@pytest.mark.parametrize("unit", [1, 100])
+def test_the_words_allowed_are_exactly_the_numbers_within_bounds(low, high, unit):
+    values = np.arange(low, high + 1) / unit
+    spelling = number_spelling(values)
+    words = every_word(spelling)
+    assert sorted(map(spelling.read, words)) == values.tolist()
+    assert set(words) == set(map(spelling.spell, values))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-9, 1, 1e9, 1e300])
+def test_numbers_of_any_size_keep_three_digits_in_a_short_word(scale):
+    values = scale * np.random.default_rng(0).normal(size=50)
+    spelling = number_spelling(values)
+    read = [spelling.read(spelling.spell(it)) for it in values]
+    np.testing.assert_allclose(read, values, atol=0.01 * scale)
+    assert spelling.longest <= 18
+
+
+@pytest.mark.parametrize(
+    "levels", [("red", "redder", "it is blue"), ("a", "a, b", "A", "", ",", "x" * 99, "x" * 98)]
+)
+def test_each_level_has_one_word_whatever_it_holds(levels):
+    columns = [Column(name, "categorical", levels) for name in ("a is b, c", "A is B, C")]
+    first, second = clauses_for(columns, np.zeros((1, 2)), uncased_bytes)
+    assert sorted(map(first.spelling.read, every_word(first.spelling))) == [*range(len(levels))]
+    assert first.opening != second.opening
+
+
+def test_it_keeps_the_contract(llm):
+    choice = choose("great").with_options({"llm": llm})
+    assert choice.prepare("quick") is None
+    assert {it.case: it.problem for it in check(choice) if it.problem} == {}
+
+
+def test_fine_tuning_learns_a_dependence(llm):
+    group = dependent_table(200)["group"]
+    table = pd.DataFrame({"group": group, "x": 3.0 * group.cat.codes})
+    options = {"llm": llm, "steps": 250, "learning_rate": 0.02, "half_precision": False}
+    sample = fitted_on(Great().configure(**options), table).sample(200, 0)
+    assert (sample["x"] == 3 * sample["group"].cat.codes).mean() > 0.9
+
+
+def test_an_untrained_model_still_fills_wide_rows_within_bounds(llm):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 30)).round(2)).add_prefix("x")
+    sample = fitted_on(Great().configure(llm=llm, steps=1, batch_size=1), table).sample(9, 0)
+    assert ((sample >= table.min()) & (sample <= table.max())).all().all()
+
+
+def test_a_row_too_long_for_the_model_is_refused_before_training(llm):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 90))).add_prefix("x")
+    with pytest.raises(BenchError, match="the model reads 512"):
+        fitted_on(Great().configure(llm=llm), table)
+
+
+def test_a_wrong_folder_is_named(tmp_path):
+    assert str(tmp_path / "none") in Great.unavailable({"llm": str(tmp_path / "none")})
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(BenchError, match="holds no model"):
+        fitted_on(Great().configure(llm=str(tmp_path)), dependent_table(8))
+
+
+@pytest.mark.slow
+def test_distilgpt2_returns_every_row():
+    choice = choose("great")
+    assert choice.prepare("quick") is None
+    assert fitted_on(choice.build("quick"), dependent_table(40)).sample(9, 0).count().min() == 9
