@@ -27,6 +27,8 @@ _EXTRA_MODULES = {
     "neural": ("torch", "safetensors", "zuko"),
     "nrgboost": ("nrgboost",),
     "tabpfn": ("torch", "safetensors", "tabpfn"),
+    "incontext": ("torch", "safetensors", "huggingface_hub", "tabicl", "uv"),
+    "language": ("torch", "safetensors", "transformers"),
     "upstream": ("uv",),
 }
 

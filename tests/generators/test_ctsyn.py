@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench.errors import BenchError
+from bench.generators.check import check
+from bench.generators.ctsyn import CtSyn
+from bench.generators.registry import choose
+from tests.tables import dependence, dependent_table, fitted_on
+
+pytest.importorskip("transformers")
+
+from bench.generators.ctsyn.pretraining import pretrain_ctsyn
+from tests.generators.text_models import text_encoder
+
+SMALL = {"width": 16, "num_latent": 4, "aggregated_dim": 2, "batch_size": 64, "sampling_steps": 12}
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    return text_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+def test_it_keeps_the_contract(weights):
+    choice = choose("ctsyn").with_options({"weights": weights})
+    assert choice.prepare("quick") is None
+    assert {it.case: it.problem for it in check(choice) if it.problem} == {}
+
+
+def test_pretraining_across_tables_carries_their_dependence_into_a_fit(weights, tmp_path):
+    def table(seed):
+        # An uncased encoder gives the first two levels one embedding.
+        rows = dependent_table(400, seed)
+        return rows.assign(group=rows["group"].cat.rename_categories(["A", "a", "b"]))
+
+    other = pd.DataFrame({"size": [1.0, 2, np.nan, 4] * 9, "one": 1.0})
+    steps = {"autoencoder_steps": 500, "diffusion_steps": 800}
+    trainer = CtSyn().configure(weights=weights, **SMALL, **steps)
+    path = pretrain_ctsyn([table(1), other], trainer, tmp_path, "cpu")
+
+    def sample(**options):
+        brief = CtSyn().configure(weights=weights, **SMALL, **dict.fromkeys(steps, 1), **options)
+        brief.autoencoder_learning_rate = brief.diffusion_learning_rate = 1e-6
+        return fitted_on(brief, table(0)).sample(300, 0)
+
+    for guidance in (1, 1.5):
+        rows = sample(pretrained=str(path), guidance=guidance)
+        assert min(dependence(rows).values()) > 0.7
+        assert rows["x"].std() == pytest.approx(1, abs=0.3)
+    assert sample()["x"].std() < 0.5
+
+
+def test_it_is_an_approximation_with_or_without_pretraining():
+    plain, pretrained = choose("ctsyn").card, choose("ctsyn[pretrained=file]").card
+    assert plain.provenance == pretrained.provenance == "approximation"
+    assert "without its pretraining" in plain.summary
+    assert "without" not in pretrained.summary
+
+
+def test_a_wrong_pretrained_file_is_named(weights, tmp_path):
+    assert "bench pretrain" in choose(f"ctsyn[pretrained={tmp_path}/none]").unavailable()
+    generator = CtSyn().configure(weights=weights, pretrained=f"{weights}/model.safetensors")
+    with pytest.raises(BenchError, match="does not come from"):
+        fitted_on(generator, dependent_table(20))
+    with pytest.raises(BenchError, match="--datasets"):
+        pretrain_ctsyn([], generator, tmp_path, "cpu")
+
+
+@pytest.mark.slow
+def test_minilm_puts_related_names_together():
+    from bench.generators.ctsyn.tables import embed_texts
+
+    CtSyn.release.fetch()
+    salary, income, colour = embed_texts(["salary", "income", "colour"], CtSyn.release.folder())
+    assert salary @ income > salary @ colour + 0.2
