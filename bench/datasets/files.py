@@ -185,5 +185,6 @@ def _typed(column: pd.Series) -> pd.Series:
     """A sheet's column under the type that all its cells share, or else as text."""
     typed = column.infer_objects()
     if typed.dtype.kind in "ifMm":
-        return typed.convert_dtypes(convert_floating=False) if typed.hasnans else typed
+        nullable = typed.convert_dtypes()
+        return nullable if typed.hasnans and nullable.dtype.kind == "i" else typed
     return column.map(level_name, na_action="ignore").astype(_TEXT_DTYPE)
