@@ -112,6 +112,7 @@ class RowGenerator(Network):
         for layer in self.layers:
             hidden = torch.cat([layer(hidden), hidden], 1)
         scalars, logits = self.output(hidden).split([self.scalars, self.blocks.width], 1)
+        # Halved, the scalars start at about the spread of real ones.
         return (scalars / 2).tanh(), logits
 
     def draw(self, rows: int) -> Sequence[Tensor]:
@@ -142,17 +143,16 @@ class Game:
             real = self._packed(self.scalars[rows], self.blocks.one_hot(self.codes[rows]), vectors)
             fake, _ = self._fake(vectors)
         fake_scores, real_scores = self.critic(torch.cat([fake, real])).chunk(2)
-        return (fake_scores - real_scores).mean() + self.penalty * gradient_penalty(
-            self.critic, real, fake
-        )
+        penalty = gradient_penalty(self.critic, real, fake)
+        return (fake_scores - real_scores).mean() + self.penalty * penalty
 
     def generator_loss(self, batch: Tensor) -> Tensor:
         vectors = self.conditions.vectors(self.conditions.draw(len(batch)))
         fake, logits = self._fake(vectors)
-        categorical = self.blocks.log_softmax(logits)[
-            :, self.blocks.width - self.conditions.width :
-        ]
-        return -self.critic(fake).mean() - (vectors * categorical).sum(1).mean()
+        # The categorical columns are the last blocks.
+        first = self.blocks.width - self.conditions.width
+        missed = -(vectors * self.blocks.log_softmax(logits)[:, first:]).sum(1)
+        return missed.mean() - self.critic(fake).mean()
 
     def _fake(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         scalars, logits = self.generator(vectors)
@@ -160,9 +160,8 @@ class Game:
         return self._packed(scalars, relaxed, vectors), logits
 
     def _packed(self, scalars: Tensor, blocks: Tensor, vectors: Tensor) -> Tensor:
-        return torch.cat([SCALAR_GAIN * scalars, blocks, vectors], 1).reshape(
-            len(scalars) // self.pack, -1
-        )
+        rows = torch.cat([SCALAR_GAIN * scalars, blocks, vectors], 1)
+        return rows.reshape(len(rows) // self.pack, -1)
 
 
 def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:

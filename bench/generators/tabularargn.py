@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.errors import BenchError
 from bench.generators.contract import Context
 from bench.generators.neural.base import (
     Network,
@@ -25,6 +26,8 @@ from bench.generators.options import Option
 SIZES = {"S": (2, 0.15), "M": (3, 0.25), "L": (4, 0.33)}
 """The factor and the exponent of an embedding's width."""
 MAX_BINS = 100
+MAX_WEIGHTS = 200_000_000
+"""Every column's network reads every column, so the weights grow with the columns squared."""
 WEIGHT_DECAY = 0.01
 
 
@@ -71,9 +74,8 @@ class Heads(nn.Module):
             for weight, bias in zip(self.weights, self.biases, strict=True)
         ]
         weight, bias = layers[0]
-        hidden = ((weight * visible[:, None]).flatten(0, 1) @ embedded).unflatten(
-            0, weight.shape[:2]
-        ) + bias
+        masked = (weight * visible[:, None]).flatten(0, 1)
+        hidden = (masked @ embedded).unflatten(0, weight.shape[:2]) + bias
         for weight, bias in layers[1:]:
             hidden = bias.baddbmm(weight, self.dropout(hidden.relu()))
         return hidden + self.marginals[heads]
@@ -107,6 +109,11 @@ class Autoregression(Network):
         for column, levels in enumerate(sizes):
             counts = codes[:, column].cpu().bincount(minlength=levels)
             groups.setdefault(hidden_widths(levels, inputs, size), {})[column] = counts
+        if inputs * sum(hidden[0] * len(it) for hidden, it in groups.items()) > MAX_WEIGHTS:
+            raise BenchError(
+                f"With {len(sizes)} columns, tabularargn of size {size} would have over "
+                f"{MAX_WEIGHTS:,} weights. Use tabularargn[size=S], or fewer columns."
+            )
         self.groups: Any = nn.ModuleList(
             Heads(counts, [inputs, *hidden], dropout) for hidden, counts in groups.items()
         )
@@ -119,9 +126,8 @@ class Autoregression(Network):
         total = embedded.new_zeros(len(codes))
         for heads in self.groups:
             logits = heads(embedded, places[self.owner] < places[heads.columns, None])
-            total = total - logits.log_softmax(1).gather(1, codes.T[heads.columns, None]).sum(
-                (0, 1)
-            )
+            observed = codes.T[heads.columns, None]
+            total = total - logits.log_softmax(1).gather(1, observed).sum((0, 1))
         return total
 
     def loss(self, codes: Tensor) -> Tensor:
@@ -142,9 +148,8 @@ class Autoregression(Network):
             heads, head = found[column]
             logits = heads(embedded, (self.owner < column)[None], slice(head, head + 1))[0]
             codes[:, column] = drawn = (logits + gumbel_like(logits)).max(0).indices
-            embedded[start : start + width] = self.embeddings[
-                drawn + self.offsets[column], :width
-            ].T
+            vectors = self.embeddings[drawn + self.offsets[column], :width]
+            embedded[start : start + width] = vectors.T
             start += width
         return torch.rand(rows, self.numerical, device=codes.device), codes
 
@@ -152,11 +157,8 @@ class Autoregression(Network):
 def _waves(bins: int, width: int) -> Tensor:
     """Embeddings that start out alike for neighbouring bins."""
     frequencies = torch.arange(1, width + 1)
-    return (
-        2
-        * (math.pi * (torch.arange(bins)[:, None] + 0.5) / bins * frequencies).cos()
-        / frequencies**2
-    )
+    middles = (torch.arange(bins)[:, None] + 0.5) / bins
+    return 2 * (math.pi * middles * frequencies).cos() / frequencies**2
 
 
 class TabularArgn(NetworkGenerator):

@@ -102,16 +102,14 @@ class Tvae(NetworkGenerator):
             [self.latent, *[self.decoder_width] * self.decoder_layers, width],
             ACTIVATIONS[self.decoder_activation],
         )
-        self.network = network = Autoencoder(encoder, decoder, self.latent, columns).to(
-            context.device
-        )
+        network = Autoencoder(encoder, decoder, self.latent, columns)
+        self.network = network.to(context.device)
         loss = partial(network.loss, weight=self.reconstruction_weight)
         update = Update(network.parameters(), loss, self.learning_rate, self.weight_decay)
         data = columns.encode(table, rng, context.device)
         unseen = columns.encode(context.validation, rng, context.device)
         steps = self.count_steps(len(table), at_300_rows=800, most=6000)
         plan = Plan(steps, self.batch_size, final_rate=0.05)
-        train(
-            network, [update], data, cautious_loss(loss, data, unseen, self.caution), plan, context
-        )
+        validate = cautious_loss(loss, data, unseen, self.caution)
+        train(network, [update], data, validate, plan, context)
         return evaluate(network, mean_loss(network.loss, unseen, at_least=512), context)
