@@ -1,0 +1,97 @@
+"""What long pretraining runs need: CUDA graphs for speed, and checkpoints to resume from."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from bench.errors import BenchError
+from bench.generators.neural.training import flushed_denormals, seeded
+from bench.storage import derive_seed, replacing
+
+CHECKPOINT_SECONDS = 15.0
+WARMUP_SHARE, DECAY_SHARE = 0.02, 0.6
+log = logging.getLogger(__name__)
+
+
+def rate_factor(done: float) -> float:
+    """The learning rate's rise, plateau and fall, by the share of the steps done."""
+    return min(done / WARMUP_SHARE, 1, (1 - done) / DECAY_SHARE)
+
+
+class Replayer:
+    """Runs training steps. On CUDA it records each as a graph, since small networks otherwise
+    spend most of their time launching kernels."""
+
+    def __init__(self, device: str) -> None:
+        self._on_cuda = torch.device(device).type == "cuda"
+        self._graphs: dict[Callable[[], None], torch.cuda.CUDAGraph] = {}
+        if self._on_cuda:
+            self._pool, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+
+    def run(self, step: Callable[[], None]) -> None:
+        """`step` has fixed shapes, never waits for the device, and writes its results in place."""
+        if not self._on_cuda:
+            step()
+        elif step in self._graphs:
+            self._graphs[step].replay()
+        else:
+            graph = self._graphs[step] = torch.cuda.CUDAGraph()
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                step()
+                # Recording runs nothing, so this call has still taken exactly one step.
+                graph.capture_begin(self._pool)
+                step()
+                graph.capture_end()
+            torch.cuda.current_stream().wait_stream(self._stream)
+
+
+def run_stages(
+    stage: Callable[[int], dict[str, float]],
+    stages: int,
+    state: Sequence[Tensor],
+    recipe: dict[str, object],
+    checkpoint: Path,
+    device: str,
+) -> None:
+    """Call `stage(0)` to `stage(stages - 1)`, but for those that `checkpoint` already holds.
+
+    A stage changes nothing that lasts but the tensors of `state`, and returns its mean losses. Its
+    random numbers depend on `recipe` and its position alone, so an interruption changes nothing.
+    """
+    done = _restore(checkpoint, state, recipe) if checkpoint.exists() else 0
+    if done:
+        log.info("%s: resuming after stage %d of %d", checkpoint.stem, done, stages)
+    saved_at = time.monotonic()
+    for index in range(done, stages):
+        with seeded(derive_seed(recipe["seed"], "stage", index), device), flushed_denormals():
+            losses = stage(index)
+        if not torch.tensor(list(losses.values())).isfinite().all():
+            raise BenchError(f"Pretraining diverged in stage {index + 1}. Try another --seed.")
+        if index + 1 == stages or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            tensors = {str(at): it.detach().cpu().contiguous() for at, it in enumerate(state)}
+            with replacing(checkpoint) as scratch:
+                save_file(tensors, scratch, {"done": str(index + 1), "recipe": json.dumps(recipe)})
+            saved_at = time.monotonic()
+            shown = ", ".join(f"{name} loss {value:.4f}" for name, value in losses.items())
+            log.info("%s: stage %d of %d, %s", checkpoint.stem, index + 1, stages, shown)
+
+
+def _restore(checkpoint: Path, state: Sequence[Tensor], recipe: dict[str, object]) -> int:
+    with safe_open(checkpoint, "pt") as stored, torch.no_grad():
+        earlier = json.loads(stored.metadata()["recipe"])
+        if changed := [name for name, value in recipe.items() if earlier.get(name) != value]:
+            raise BenchError(
+                f"{checkpoint} was started with other settings ({', '.join(changed)}). "
+                "Repeat those settings, or choose another --out."
+            )
+        for at, tensor in enumerate(state):
+            tensor.copy_(stored.get_tensor(str(at)))
+        return int(stored.metadata()["done"])

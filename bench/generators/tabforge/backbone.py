@@ -1,0 +1,119 @@
+"""The weights that TabFORGE shares between tables, in our file format and in the authors'."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from bench.generators.incontext.checkpoints import refusing_bad
+from bench.generators.neural.layers import Sinusoids, Transformer
+from bench.storage import replacing
+
+RELEASED_FORMAT = "tabforge-checkpoint-v1"
+# From the parts of torch's TransformerEncoderLayer to (branch, part) of our `Transformer`.
+_RELEASED_PARTS = {
+    "norm1.": (0, "0."),
+    "self_attn.in_proj_": (0, "1.inward."),
+    "self_attn.out_proj.": (0, "1.outward."),
+    "norm2.": (1, "0."),
+    "linear1.": (1, "1.0."),
+    "linear2.": (1, "1.2."),
+}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The defaults are those of the released backbone."""
+
+    embedding_dimension: int = 192
+    denoiser_layers: int = 4
+    denoiser_heads: int = 4
+    denoiser_ffn_factor: int = 16
+    decoder_layers: int = 4
+    decoder_heads: int = 2
+    decoder_ffn_factor: int = 10
+    components: int = 0
+    """How many principal components of each token are diffused; 0 for the whole token."""
+
+
+def _stack(width: int, layers: int, heads: int, factor: int) -> nn.Sequential:
+    return nn.Sequential(Transformer(width, layers, heads, factor * width), nn.LayerNorm(width))
+
+
+class Projections(nn.Module):
+    """What leads into and out of the denoiser's transformer when tokens are narrower than it."""
+
+    def __init__(self, components: int, width: int) -> None:
+        super().__init__()
+        self.inward, self.outward = nn.Linear(3 * components, width), nn.Linear(width, components)
+        self.time = nn.Sequential(Sinusoids(width, highest=8, ratio=16), nn.Linear(width, width))
+        nn.init.zeros_(self.outward.weight)
+        nn.init.zeros_(self.outward.bias)
+
+
+class Backbone(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes, width = sizes, sizes.embedding_dimension
+        self.denoiser = _stack(
+            width, sizes.denoiser_layers, sizes.denoiser_heads, sizes.denoiser_ffn_factor
+        )
+        self.decoder = _stack(
+            width, sizes.decoder_layers, sizes.decoder_heads, sizes.decoder_ffn_factor
+        )
+        self.projections: Any = (
+            Projections(sizes.components, width) if sizes.components else nn.Identity()
+        )
+
+    def inherit(self, weights: dict[str, Tensor]) -> None:
+        """Take the layers that both have. Any that `weights` lacks keep their random start."""
+        self.load_state_dict(weights, strict=False)
+
+    def save(self, path: Path) -> None:
+        weights = {name: it.cpu().contiguous() for name, it in self.state_dict().items()}
+        with replacing(path) as scratch:
+            save_file(weights, scratch, {"sizes": json.dumps(asdict(self.sizes))})
+
+
+def read_backbone(path: Path) -> Backbone:
+    """From a file that `Backbone.save` or the authors' package wrote. No code in it is run."""
+    with refusing_bad(path):
+        sizes, weights = _read_ours(path) if path.suffix == ".safetensors" else _read_released(path)
+        backbone = Backbone(sizes)
+        backbone.load_state_dict(weights)
+    return backbone
+
+
+def _read_ours(path: Path) -> tuple[Sizes, dict[str, Tensor]]:
+    with safe_open(path, "pt") as stored:
+        names, sizes = stored.keys(), Sizes(**json.loads(stored.metadata()["sizes"]))
+        return sizes, {name: stored.get_tensor(name) for name in names}
+
+
+def _read_released(path: Path) -> tuple[Sizes, dict[str, Tensor]]:
+    content: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+    if content["format"] != RELEASED_FORMAT:
+        raise KeyError(content["format"])
+    config = content["config"]["architecture_config"]
+    sizes = Sizes(**{name: config[name] for name in asdict(Sizes()) if name != "components"})
+    weights = {
+        f"{ours}.{_our_name(name)}": tensor
+        for theirs, ours in (("diffusion", "denoiser"), ("decoder", "decoder"))
+        for name, tensor in content["state_dict"][theirs].items()
+        if name.startswith("transformer.encoder.")
+    }
+    return sizes, weights
+
+
+def _our_name(released: str) -> str:
+    layer, part, kind = re.findall(r"encoder\.(?:layers\.(\d+)\.)?(.*)(weight|bias)$", released)[0]
+    if not layer:
+        return f"1.{kind}"
+    branch, ours = _RELEASED_PARTS[part]
+    return f"0.branches.{2 * int(layer) + branch}.{ours}{kind}"

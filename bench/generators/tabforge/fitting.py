@@ -1,0 +1,141 @@
+"""Algorithms 2 and 3 of the paper: fit to one table, and generate without the encoder."""
+
+import math
+from dataclasses import replace
+from functools import cache, partial
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from bench.errors import BenchError
+from bench.generators.contract import Context
+from bench.generators.embedded import ROLES, Role
+from bench.generators.embedded.muon import Muon, matrices_of
+from bench.generators.neural.diffusion import SIGMA_MIN, noise_levels, sample_in_batches, solve
+from bench.generators.neural.training import Loss, Plan, evaluate, mean_loss, seeded, train
+from bench.generators.tabforge.backbone import Backbone, Sizes, read_backbone
+from bench.generators.tabforge.embeddings import FrozenEncoder
+from bench.generators.tabforge.generator import TabForge
+from bench.generators.tabforge.model import TableModel
+from bench.generators.tabforge.preparation import Embedder
+from bench.generators.tabforge.updates import ReplayedUpdate
+from bench.storage import derive_seed
+
+# Of a default fit: the cells in a batch, and the steps of the denoiser and of the decoder.
+BATCH_CELLS, BATCH_ROWS, DENOISER_STEPS, DECODER_STEPS = 1024, (16, 128), 800, 250
+TRAINING_ROW_NOISE = 0.1
+"""The authors' σ_init, in standard deviations of an embedding."""
+
+
+def embedder_for(settings: TabForge, device: str, components: int) -> Embedder:
+    paths = [path for it in settings.encoder_files(settings.chosen()) for path in it.paths()]
+
+    @cache
+    def open_encoder(role: Role) -> FrozenEncoder:
+        encoder = FrozenEncoder(paths[ROLES.index(role)], role, settings.encoder_layers, device)
+        if components > encoder.width:
+            raise BenchError(f"Option components must be at most {encoder.width}, a token's width.")
+        if settings.encoder == "scrambled":
+            encoder.scramble()
+        return encoder
+
+    shows_label = settings.label == "shown"
+    return Embedder(
+        open_encoder, settings.folds, settings.context_rows, components, shows_label, device
+    )
+
+
+def sizes_for(settings: TabForge, stored: Sizes | None = None) -> Sizes:
+    """Those of the `stored` backbone, or else the generator's own, with the options applied."""
+    if stored and settings.components not in (None, stored.components):
+        raise BenchError(
+            f"The backbone was pretrained with components={stored.components}. "
+            "Leave that option out, or add pretrained=false."
+        )
+    chosen = {"components": settings.components, "decoder_layers": settings.decoder_layers}
+    sizes = stored or Sizes(**settings.sizes)
+    return replace(sizes, **{name: value for name, value in chosen.items() if value is not None})
+
+
+class Fit:
+    """A fitted TabFORGE. It keeps no embedding of a training row, but under `start=train`."""
+
+    def __init__(self, settings: TabForge, table: pd.DataFrame, context: Context) -> None:
+        self._settings, self._device = settings, context.device
+        files = settings.backbone_files(settings.chosen())
+        with seeded(derive_seed(context.seed, "weights"), context.device):
+            stored = read_backbone(files[0].paths()[0]) if files else None
+            sizes = sizes_for(settings, stored.sizes if stored else None)
+            found = embedder_for(settings, context.device, sizes.components).prepare(
+                table, context.validation, context.schema, context.seed, context.cache
+            )
+            backbone = _starting_point(stored, sizes, found.space.mean.shape[-1])
+            self._model = model = TableModel(backbone, found.layout, found.space, found.train[0])
+        self._quantiles, self._layout = found.quantiles, found.layout
+        self._shape = found.train[0].shape[1:]
+        self._bank = found.train[0] if settings.start == "train" else None
+        self._floats = (
+            len(context.schema)
+            * max(
+                backbone.sizes.embedding_dimension * sizes.denoiser_ffn_factor,
+                len(context.schema) * sizes.denoiser_heads,
+            )
+            + model.blocks.width
+        )
+
+        def run(part: nn.Module, stack: nn.Module, loss: Loss, tensors: int, plan: Plan) -> None:
+            matrices = matrices_of(stack) if settings.optimiser == "muon" else []
+            optimiser = Muon(part.parameters(), matrices)
+            update = ReplayedUpdate(optimiser, loss, settings.learning_rate, context.device)
+            rows = min(6 * plan.batch_size, plan.steps * plan.batch_size // 20 + 1)
+            validate = mean_loss(loss, found.validation[:tensors], rows, rows, plan.batch_size)
+            train(part, [update], found.train[:tensors], validate, plan, context)
+
+        first, second = self._plans(len(table), len(context.schema))
+        run(model.denoiser, backbone.denoiser, model.denoiser.loss, 1, first)
+        reconstruction = partial(model.reconstruction_loss, source=settings.decoder_input)
+        run(model.decoder, backbone.decoder, reconstruction, 3, second)
+        self.loss = evaluate(model, mean_loss(model.reconstruction_loss, found.validation), context)
+
+    def _plans(self, rows: int, columns: int) -> tuple[Plan, Plan]:
+        settings, (least, most) = self._settings, BATCH_ROWS
+        batch = settings.batch_size or min(max(BATCH_CELLS // columns, least), most)
+        growth = min(max((rows / 1000) ** 0.25, 1), 2)
+        denoiser = settings.denoiser_steps or math.ceil(growth * DENOISER_STEPS)
+        decoder = settings.decoder_steps or DECODER_STEPS
+        plan = Plan(denoiser, batch, checks=12, patience=4, ema=0.99, warmup=0.03, final_rate=0.05)
+        return (
+            replace(plan, name="denoiser", span=(0, 0.75)),
+            replace(plan, steps=decoder, name="decoder", span=(0.75, 1)),
+        )
+
+    def sample(self, rows: int, seed: int) -> pd.DataFrame:
+        drawn = sample_in_batches(self._draw, rows, seed, self._device, self._floats)
+        return self._quantiles.decode(*drawn)
+
+    def _draw(self, rows: int) -> tuple[Tensor, Tensor]:
+        settings, model = self._settings, self._model
+        low, high = model.sigma_range
+        start = torch.zeros(rows, *self._shape, device=self._device)
+        if self._bank is not None:
+            start = self._bank[torch.randint(len(self._bank), (rows,), device=self._device)]
+            low, high = (model.space.unit * it for it in (SIGMA_MIN, TRAINING_ROW_NOISE))
+        levels = noise_levels(settings.sampling_steps, high, low)
+        noisy = start + high * torch.randn_like(start)
+        numbers, logits = model.decode(
+            solve(model.denoiser, noisy, levels, heun=settings.solver == "heun")
+        )
+        return numbers, model.blocks.draw(logits)
+
+
+def _starting_point(stored: Backbone | None, sizes: Sizes, width: int) -> Backbone:
+    if stored and sizes.embedding_dimension != width:
+        raise BenchError(
+            f"The backbone reads tokens of width {sizes.embedding_dimension}, and the encoder "
+            f"writes {width}. Choose the encoder that it was pretrained on."
+        )
+    backbone = Backbone(replace(sizes, embedding_dimension=width))
+    if stored:
+        backbone.inherit(stored.state_dict())
+    return backbone

@@ -1,0 +1,95 @@
+"""From a table to the latents that TabFORGE learns from, for fitting and for pretraining alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from bench.generators.embedded import Role
+from bench.generators.neural.encoders import QuantileEncoder
+from bench.generators.neural.training import seeded
+from bench.generators.tabforge.embeddings import FrozenEncoder, leave_one_fold_out
+from bench.generators.tabforge.latents import LatentSpace
+from bench.generators.tabforge.tables import Layout
+from bench.schema import Schema, table_digest
+from bench.storage import derive_seed, digest, replacing
+
+
+@dataclass(frozen=True)
+class Prepared:
+    quantiles: QuantileEncoder
+    layout: Layout
+    space: LatentSpace
+    train: list[Tensor]
+    """Latents, numbers and codes."""
+    validation: list[Tensor]
+
+
+@dataclass(frozen=True)
+class Embedder:
+    open_encoder: Callable[[Role], FrozenEncoder]
+    folds: int
+    context_rows: int
+    components: int
+    shows_label: bool
+    device: str
+
+    def prepare(
+        self,
+        train: pd.DataFrame,
+        validation: pd.DataFrame,
+        schema: Schema,
+        seed: int,
+        cache: Path | None = None,
+    ) -> Prepared:
+        quantiles, layout, known = QuantileEncoder(train, schema), Layout.of(schema), len(train)
+        table = pd.concat([train, validation], ignore_index=True)
+        numbers, codes = quantiles.encode(table, device=self.device)
+        cells, encoder = layout.cells(numbers, codes), self.open_encoder(layout.role)
+
+        def embed() -> Tensor:
+            features, labels = layout.task(cells)
+            with seeded(derive_seed(seed, "folds"), self.device):
+                found = leave_one_fold_out(
+                    encoder, features, labels[:known], self.folds, self.context_rows
+                )
+            return found[:, : cells.shape[1]].contiguous()
+
+        if cache is None:
+            embeddings = embed()
+        else:
+            settings = (encoder.identity, self.folds, self.context_rows, seed, self.device)
+            key = digest(settings, table_digest(table), known, schema.target)
+            embeddings = _cached(cache / f"embeddings-{key}.safetensors", embed).to(self.device)
+        if self.shows_label and layout.has_target:
+            embeddings[:, -1] += _label_vectors(cells[:, -1], layout, embeddings[:known, -1])
+        space = LatentSpace(embeddings[:known], cells[:known], self.components)
+        data = (space.encode(embeddings), numbers, codes)
+        train_part, validation_part = ([it[part] for it in data] for part in _cut_at(known))
+        return Prepared(quantiles, layout, space, train_part, validation_part)
+
+
+def _cut_at(position: int) -> tuple[slice, slice]:
+    return slice(position), slice(position, None)
+
+
+def _cached(path: Path, compute: Callable[[], Tensor]) -> Tensor:
+    if path.exists():
+        return load_file(path)["embeddings"].clone()
+    embeddings = compute()
+    with replacing(path) as scratch:
+        save_file({"embeddings": embeddings.cpu()}, scratch)
+    return embeddings
+
+
+def _label_vectors(labels: Tensor, layout: Layout, tokens: Tensor) -> Tensor:
+    """A random vector for each class, or one scaled by the value, that varies as `tokens` do."""
+    is_class = layout.role == "classifier"
+    shape = (int(labels.max()) + 1 if is_class else 1, tokens.shape[1])
+    table = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(tokens)
+    vectors = table[labels.long()] if is_class else labels[:, None] * table
+    return vectors * (tokens.var(0).sum() / vectors[: len(tokens)].var(0).sum()).sqrt()
