@@ -1,4 +1,4 @@
-"""`bench pretrain`: make the embedded encoder, a TabFORGE backbone, or both."""
+"""`bench pretrain`: make the embedded encoder, a TabFORGE backbone, both, or CTSyn's networks."""
 
 import argparse
 import logging
@@ -23,16 +23,20 @@ def _at_least(low: int) -> Callable[[str], int]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The defaults made the shipped weights. Run a command again to resume it."
-    parser.add_argument("part", choices=("encoder", "backbone", "all"), help="what to pretrain")
+    parser.epilog = (
+        "The defaults made the shipped weights. Run a command again to resume it. "
+        "The part ctsyn is not in all, does not resume, and takes its steps from --generator."
+    )
+    parser.add_argument(
+        "part", choices=("encoder", "backbone", "all", "ctsyn"), help="what to pretrain"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to fill")
-    parser.add_argument("--datasets", metavar="NAMES", help="backbone: files or openml:ID")
-    parser.add_argument("--types", metavar="SPEC", help="backbone: column kinds, as for run")
+    parser.add_argument("--datasets", metavar="NAMES", help="backbone, ctsyn: files or openml:ID")
+    parser.add_argument("--types", metavar="SPEC", help="backbone, ctsyn: column kinds, as for run")
     parser.add_argument(
         "--generator",
-        default="tabforge-mini",
         metavar="NAME",
-        help="backbone: whose encoder, sizes and options to use (tabforge-mini)",
+        help="backbone, ctsyn: whose sizes and options to use (tabforge-mini, ctsyn)",
     )
     for flag, low, help in (
         ("--steps", 1, "encoder: training steps"),
@@ -49,7 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from bench.generators.registry import choose
 
-    choice = choose(args.generator)
+    if args.part == "ctsyn":
+        return _ctsyn(args)
+    choice = choose(args.generator or "tabforge-mini")
     if fix := choose("tabforge-mini").missing_extra():
         raise Unavailable(f"Pretraining is unavailable: {fix}.")
     if choice.name not in ("tabforge", "tabforge-mini"):
@@ -62,11 +68,7 @@ def execute(args: argparse.Namespace) -> int:
     elif args.part == "backbone" and (fix := choice.prepare("standard")):
         raise Unavailable(f"The encoder is unavailable: {fix}.")
     device, tables, began = _device(args.device), _tables(args), time.monotonic()
-    try:
-        # Weights that have learnt from private tables are private too.
-        args.out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BenchError(f"Cannot make the folder {args.out}: {error.strerror}.") from None
+    _make_folder(args.out)
     if args.part != "backbone":
         from bench.generators.embedded.pretraining import EncoderRecipe, pretrain_encoder
 
@@ -80,6 +82,35 @@ def execute(args: argparse.Namespace) -> int:
         print(pretrain_backbone(tables, settings, recipe, args.out, device))
     log.info("Pretrained on %s in %.0f s.", device, time.monotonic() - began)
     return 0
+
+
+def _ctsyn(args: argparse.Namespace) -> int:
+    from bench.generators.registry import choose
+
+    choice = choose(args.generator or "ctsyn")
+    if choice.name != "ctsyn" or _given(args, "steps", "rounds", "synthetic", "views").keys() - {
+        "seed"
+    }:
+        raise BenchError(
+            "Give CTSyn's settings as options: --generator 'ctsyn[diffusion_steps=9000]'."
+        )
+    if fix := choice.prepare("standard"):
+        raise Unavailable(f"Pretraining is unavailable: {fix}.")
+    from bench.generators.ctsyn.pretraining import pretrain_ctsyn
+
+    device, tables = _device(args.device), _tables(args)
+    _make_folder(args.out)
+    generator: Any = choice.build("standard")
+    print(pretrain_ctsyn(tables, generator, args.out, device, args.seed or 0))
+    return 0
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        # Weights that have learnt from private tables are private too.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BenchError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, int]:

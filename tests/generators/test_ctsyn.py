@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bench.cli.main import main
 from bench.errors import BenchError
 from bench.generators.check import check
 from bench.generators.ctsyn import CtSyn
@@ -48,6 +49,16 @@ def test_pretraining_across_tables_carries_their_dependence_into_a_fit(weights, 
         assert min(dependence(rows).values()) > 0.7
         assert rows["x"].std() == pytest.approx(1, abs=0.3)
     assert sample()["x"].std() < 0.5
+
+
+def test_the_command_writes_a_file_that_the_option_takes(weights, tmp_path, capsys):
+    dependent_table(60).to_csv(table := tmp_path / "own.csv", index=False)
+    brief = f"ctsyn[weights={weights},autoencoder_steps=2,diffusion_steps=2,width=8]"
+    command = ["pretrain", "ctsyn", "--datasets", str(table), "--out", str(tmp_path / "made")]
+    assert main([*command, "--steps", "5"]) == 2
+    assert main([*command, "--generator", brief]) == 0
+    choice = choose(brief).with_options({"pretrained": capsys.readouterr().out.strip()})
+    assert len(fitted_on(choice.build("quick"), dependent_table(30)[["x"]]).sample(5, 0)) == 5
 
 
 def test_it_is_an_approximation_with_or_without_pretraining():
