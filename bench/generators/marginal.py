@@ -51,4 +51,7 @@ class Marginal:
         """Values within the column's bounds, where those in a spike's cell move onto the spike."""
         cells = np.searchsorted(self.midpoints, values)
         inside = np.clip(values, self.values[0], self.values[-1])
+        # An overshoot folds back into the end cell: clipping would publish one row's own value.
+        overshoot, width = values - inside, np.diff(self._edges)[cells]
+        inside -= width * (overshoot / (np.abs(overshoot) + width + np.finfo(float).tiny))
         return np.where(self.is_spike[cells], self.values[cells], inside)

@@ -38,8 +38,9 @@ class NrgBoost(Generator):
         search=Range(0.01, 0.3),
     )
     leaves = Option(
-        128,
-        "Most leaves in a tree.",
+        None,
+        "Most leaves in a tree. By default one for 14 rows, from 16 to 128.",
+        kind=int,
         quick=32,
         paper=256,
         low=2,
@@ -69,9 +70,7 @@ class NrgBoost(Generator):
         50, "Sweeps that a chain discards.", quick=10, paper=100, low=0, search=(50, 100, 200, 500)
     )
     sweeps = Option(50, "Gibbs sweeps for each synthetic row.", quick=10, paper=100, low=1)
-    bins = Option(
-        64, "Most bins of a numerical column.", quick=32, paper=255, low=2, high=MAX_STATES
-    )
+    bins = Option(32, "Most bins of a numerical column.", paper=255, low=2, high=MAX_STATES)
     check_options: ClassVar[dict[str, Any]] = {"trees": 3, "leaves": 8, "pool": 500}
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
@@ -93,7 +92,7 @@ class NrgBoost(Generator):
                 data,
                 num_trees=self.trees,
                 shrinkage=self.shrinkage,
-                max_leaves=self.leaves,
+                max_leaves=self.leaves or int(np.clip(len(train) // 14, 16, 128)),
                 constraints=[constraints.max_ratio_in_leaf(self.max_ratio)],
                 num_model_samples=self.pool,
                 p_refresh=self.refresh,

@@ -11,7 +11,7 @@ from bench.generators.cart import COLUMN, HIGH, LEAF, LEFT, leaves_of
 SPREAD_FLOOR = 0.05
 """The least standard deviation of a leaf, as a share of its column's."""
 PSEUDO_COUNT = 1.0
-"""Spread evenly over a column's levels."""
+"""Spread evenly over the levels in a leaf's box."""
 
 
 class LeafMixture:
@@ -28,11 +28,11 @@ class LeafMixture:
         self._grid = grid
         self._range = numbers.min(axis=0), numbers.max(axis=0)
         self._least_spread = SPREAD_FLOOR * numbers.std(axis=0)
-        self._levels = codes.max(axis=0) + 1
+        self._categories = codes.shape[1]
 
     def sample(self, rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         numbers = np.empty((rows, len(self._least_spread)))
-        codes = np.empty((rows, len(self._levels)), np.int64)
+        codes = np.empty((rows, self._categories), np.int64)
         chosen = rng.integers(len(self.trees), size=rows)
         for position, tree in enumerate(self.trees):
             own = np.flatnonzero(chosen == position)
@@ -43,7 +43,7 @@ class LeafMixture:
         cells = self._grid.cells(numbers, codes)
         total = np.full(len(numbers), -np.inf)
         for tree in self.trees:
-            own = tree.log_density(cells, numbers, codes, self._least_spread, self._levels)
+            own = tree.log_density(cells, numbers, codes, self._least_spread)
             total = np.logaddexp(total, own)
         return total - np.log(len(self.trees))
 
@@ -64,7 +64,12 @@ class TreeDensity:
         nodes = leaves_of(tree, cells)
         self.nodes, leaves, self.sizes = np.unique(nodes, return_inverse=True, return_counts=True)
         self.starts = self.sizes.cumsum() - self.sizes
-        self.low, self.high = _boxes(tree, grid.cuts)[:, self.nodes]
+        bins, levels = np.split(
+            _boxes(tree, cells.max(axis=1) + 1)[:, self.nodes], [len(grid.cuts)], 2
+        )
+        edges = np.insert(grid.cuts, 0, -np.inf, axis=1)
+        self.low, self.high = edges[np.arange(len(edges)), bins]
+        self.levels = levels[1] - levels[0]
         order = np.argsort(leaves, kind="stable")
         # Offsets from a member keep a leaf of equal values exactly at that value.
         anchor = numbers[order[self.starts]]
@@ -91,7 +96,6 @@ class TreeDensity:
         numbers: np.ndarray,
         codes: np.ndarray,
         least_spread: np.ndarray,
-        levels: np.ndarray,
     ) -> np.ndarray:
         leaves = np.searchsorted(self.nodes, leaves_of(self.tree, cells))
         sizes, spread = self.sizes[leaves], np.maximum(self.spread[leaves], least_spread)
@@ -99,7 +103,7 @@ class TreeDensity:
         scores = (numbers - self.mean[leaves]) / spread
         normal = -(scores**2) / 2 - np.log(np.sqrt(2 * np.pi) * spread * (above - below))
         matches = _count_matches(self.urns, self.starts[leaves], sizes, codes)
-        frequency = (matches + PSEUDO_COUNT / levels) / (sizes[:, None] + PSEUDO_COUNT)
+        frequency = (matches + PSEUDO_COUNT / self.levels[leaves]) / (sizes[:, None] + PSEUDO_COUNT)
         return np.log(sizes / self.sizes.sum()) + normal.sum(axis=1) + np.log(frequency).sum(axis=1)
 
     def _box_quantiles(
@@ -110,20 +114,20 @@ class TreeDensity:
 
 
 @njit(cache=True)
-def _boxes(tree: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """Each node's lower and upper bounds on the numerical columns. Parents precede children."""
-    bounds = np.full((2, len(tree), len(cuts)), np.inf)
-    for other in range(len(cuts)):
-        bounds[0, 0, other] = -np.inf
+def _boxes(tree: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The cell at which each node starts in each column, and the one before which it stops."""
+    bounds = np.zeros((2, len(tree), len(sizes)), np.int32)
+    for other, size in enumerate(sizes):
+        bounds[1, 0, other] = size
     for node in range(len(tree)):
-        column, left, right = tree[node, COLUMN], tree[node, LEFT], tree[node, LEFT] + 1
+        column, left = tree[node, COLUMN], tree[node, LEFT]
         if column == LEAF:
             continue
         for side in range(2):
-            for other in range(len(cuts)):
-                bounds[side, left, other] = bounds[side, right, other] = bounds[side, node, other]
-        if column < len(cuts):
-            bounds[1, left, column] = bounds[0, right, column] = cuts[column, tree[node, HIGH]]
+            for other in range(len(sizes)):
+                bounds[side, left, other] = bounds[side, node, other]
+                bounds[side, left + 1, other] = bounds[side, node, other]
+        bounds[1, left, column] = bounds[0, left + 1, column] = tree[node, HIGH] + 1
     return bounds
 
 

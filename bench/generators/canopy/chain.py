@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from bench.generators import cart
 from bench.generators.canopy.conditionals import (
     MAX_LOGITS,
     Conditional,
     LevelConditional,
     NumberConditional,
 )
+from bench.generators.canopy.experts import sketch
 from bench.generators.canopy.predictors import Encoded, LevelEncoder, NumberEncoder, Predictors
 from bench.generators.canopy.stack import Effort
 from bench.generators.contract import Context
@@ -35,7 +37,9 @@ class Chain:
         ]
         encoded = [it.encode(values) for it, values in zip(self._encoders, table.T, strict=True)]
         related = _associations(encoded, effort.rng)
-        self._first, *later = order = _order(columns, context.schema.target, related)
+        self._first, *later = order = _order(
+            columns, context.schema.target, encoded, related, effort.rng
+        )
         self._first_values = table[:, self._first].copy()
         self._links: list[tuple[int, list[int], Conditional]] = []
         for done, position in enumerate(later, 1):
@@ -87,15 +91,42 @@ def _associations(encoded: list[Encoded], rng: np.random.Generator) -> np.ndarra
     return np.maximum.reduceat(np.maximum.reduceat(strengths, starts), starts, axis=1)
 
 
-def _order(columns: list[Column], target: str | None, related: np.ndarray) -> list[int]:
+def _order(
+    columns: list[Column],
+    target: str | None,
+    encoded: list[Encoded],
+    related: np.ndarray,
+    rng: np.random.Generator,
+) -> list[int]:
     """Wide categories come first, being easier to condition on than to predict. The target
-    follows, and then the columns that say most about the others."""
-    reach = (related**2).sum(axis=1)
-    keys = [
-        (len(column.levels) <= MAX_LOGITS, column.name != target, -own)
-        for column, own in zip(columns, reach, strict=True)
-    ]
-    return sorted(range(len(columns)), key=keys.__getitem__)
+    follows, and then the columns that say most about the others. A category that other columns
+    decide comes last, where its rule is learnt as a rule."""
+
+    def key(position: int) -> tuple[bool, bool, bool, float]:
+        column, strengths = columns[position], related[position]
+        is_narrow = len(column.levels) <= MAX_LOGITS
+        others = [other for other in range(len(columns)) if other != position]
+        is_derived = bool(column.is_categorical and is_narrow and others) and _is_derived(
+            encoded[position].cells,
+            [encoded[it] for it in _parents(others, strengths, encoded)],
+            rng,
+        )
+        return is_narrow, is_derived, column.name != target, -float(strengths @ strengths)
+
+    return sorted(range(len(columns)), key=key)
+
+
+def _is_derived(codes: np.ndarray, others: list[Encoded], rng: np.random.Generator) -> bool:
+    """Whether one tree, on rows that it has not seen, makes a tenth of the errors of a guess."""
+    rows = rng.permutation(len(codes))[:SCREENING_ROWS]
+    cells = np.array([other.cells[rows] for other in others])
+    is_unordered = np.array([other.is_unordered for other in others])
+    targets, seen = np.eye(codes.max() + 1)[codes[rows]], np.arange(len(rows) * 2 // 3)
+    tree, _ = cart.grow(cells, is_unordered, sketch(targets, rng), seen, 1, 12, len(cells), rng)
+    leaves, counts = cart.leaves_of(tree, cells), np.zeros((len(tree), targets.shape[1]))
+    np.add.at(counts, leaves[seen], targets[seen])
+    wrong = (counts.argmax(axis=1)[leaves] != codes[rows])[len(seen) :]
+    return bool(wrong.mean() < (1 - targets.mean(axis=0).max()) / 10)
 
 
 def _parents(earlier: list[int], strengths: np.ndarray, encoded: list[Encoded]) -> list[int]:

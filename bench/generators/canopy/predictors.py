@@ -56,8 +56,7 @@ class LogScale(Scale):
         return np.arcsinh(values / self._unit)
 
     def _unbend(self, bent: np.ndarray) -> np.ndarray:
-        low, high = self._bend(self._marginal.values[[0, -1]])
-        return self._marginal.snapped(np.sinh(np.clip(bent, low, high)) * self._unit)
+        return self._marginal.snapped(np.sinh(bent.clip(-300, 300)) * self._unit)
 
 
 class RankScale(Scale):
