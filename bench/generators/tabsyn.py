@@ -134,7 +134,7 @@ class Model(shared.TableModel):
 class TabSyn(shared.TableDiffusion):
     steps = shared.steps_option(quick=400, search=Range(1000, 10_000, log=True))
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(4e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
+    learning_rate = shared.rate_option(1e-2, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
     weight_decay = shared.decay_option(search=Range(1e-6, 1e-2, log=True))
     ema = shared.ema_option(paper=0.0)
     width = shared.width_option(paper=2048)
@@ -155,7 +155,7 @@ class TabSyn(shared.TableDiffusion):
     )
     factor = Option(4, "Feed-forward width over token width.", paper=32, low=1, search=Range(1, 64))
 
-    base_steps = 1200
+    base_steps = 1100
     paper_epochs = 10_000
     scores_samples = True
     takes_hook = True

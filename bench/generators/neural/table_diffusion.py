@@ -136,8 +136,8 @@ class TableDiffusion(Generator):
         rng = np.random.default_rng(context.seed)
         # Ties are spread at random. Copies keep a network from learning those draws by heart.
         copies = np.tile(np.arange(len(train)), math.ceil(16 * SMALL_TABLE / len(train)))
-        data = self.encoder.encode(train.iloc[copies], rng)
-        held_out = self.encoder.encode(context.validation, rng)
+        data: Rows = self.encoder.encode(train.iloc[copies], rng)
+        held_out: Rows = self.encoder.encode(context.validation, rng)
         with seeded(context.seed, "cpu"):
             self.model = self.build(data, self.width or self._sized_width(data))
         self.model.to(context.device)
