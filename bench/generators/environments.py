@@ -27,7 +27,8 @@ def environment_python(requirements: Sequence[str]) -> Path:
             log.info("Building an environment with %s ...", ", ".join(requirements))
             shutil.rmtree(folder, ignore_errors=True)
             _uv("venv", "--no-project", "--python", sys.executable, str(folder))
-            _uv("pip", "install", "--python", str(python), "--", *_EXCHANGE, *requirements)
+            install = ("pip", "install", "--compile-bytecode", "--python", str(python))
+            _uv(*install, "--", *_EXCHANGE, *requirements)
             finished.write_text("\n".join(requirements))
     return python
 

@@ -22,7 +22,6 @@ from bench.errors import BenchError, InvalidOutput
 from bench.generators.contract import Context, Generator
 from bench.generators.environments import environment_python
 from bench.generators.origins import Given, Importable
-from bench.storage import private_cache
 
 
 class Isolated(Generator):
@@ -32,7 +31,7 @@ class Isolated(Generator):
             origin = _importable(generator)
         python = environment_python(generator.requirements)
         vars(self)["takes_missing"] = generator.takes_missing
-        exchange = tempfile.TemporaryDirectory(dir=private_cache("exchange"))
+        exchange = tempfile.TemporaryDirectory(prefix="bench-")
         self._folder = Path(exchange.name)
         self._link, far_end = Pipe()
         self._process = subprocess.Popen(

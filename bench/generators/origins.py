@@ -61,7 +61,7 @@ def _import_file(path: str) -> ModuleType:
 @cache
 def _import_source(path: str, source: bytes) -> ModuleType:
     # Compiled from the bytes that identify it: a stale .pyc could hide a quick edit.
-    module = ModuleType(f"bench_plugin_{hashlib.sha256(path.encode()).hexdigest()[:12]}")
+    module = ModuleType(f"bench_plugin_{hashlib.sha256(path.encode() + source).hexdigest()[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module
     folder = str(Path(path).parent)

@@ -14,7 +14,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from bench.datasets.splits import split_table
-from bench.datasets.table import Table
+from bench.datasets.table import Table, describe_columns
 from bench.errors import BenchError, Unavailable
 from bench.results.merging import COMPARABLE, is_comparable, merged
 from bench.results.profile import profile_real
@@ -152,6 +152,8 @@ def _load_tables(
             log.warning("%s is unavailable: %s", source.name, error)
             planner.add_unavailable(source, str(error), manifest)
             continue
+        if columns := describe_columns(table):
+            log.info("%s", columns)
         chains = planner.add_table(table, private, manifest)
         if left := [chain for chain in chains if chain.tasks_left(folder, retry)]:
             _stage(table, left[0], folder)

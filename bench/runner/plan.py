@@ -74,11 +74,9 @@ class Planner:
                 raise BenchError(f"{choice.label} is unavailable: {fix}")
             return Entrant(choice.label, {**described, "unavailable": fix})
         device, threads = self._device(choice), study.threads or 1
-        options = choice.resolved(study.preset)
-        model_id = digest(
-            choice.name, choice.code_version(), options, study.preset, device, threads
-        )
-        model = Model(choice, study.preset, device, threads, model_id)
+        options, code = choice.resolved(study.preset), choice.code_version()
+        model_id = digest(choice.name, code, options, study.preset, device, threads)
+        model = Model(choice, study.preset, device, threads, code)
         if any(vars(study.tune).values()) and choice.search_space():
             self._check_loss(choice)
             how = (vars(study.tune), study.objective, study.tune_mode, sorted(choice.options))

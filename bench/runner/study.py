@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from bench.datasets.kinds import TYPES_HELP
 from bench.errors import BenchError, unknown_name
 from bench.generators.options import PRESETS
 
@@ -134,7 +135,7 @@ class Study:
     )
     datasets: Any = _setting((), names, "NAMES", "suites, names, openml:ID, or paths to files")
     target: str | None = _setting(None, text, "COL", "the target column of your own tables")
-    types: Any = _setting(None, lambda it: it, "SPEC", "column kinds: COL=KIND,... or a file")
+    types: Any = _setting(None, lambda it: it, "SPEC", TYPES_HELP)
     preset: str = _setting("standard", one_of(*PRESETS), "NAME", "quick, standard or paper")
     protocol: str = _setting("tabforge", one_of("tabforge", "tardis"), "NAME", "tabforge or tardis")
     repeats: int = _setting(None, whole(1, 1000), "N", "splits a table (by preset: 1, 3, 10)")

@@ -18,7 +18,6 @@ import psutil
 
 from bench.runner import memory
 from bench.runner.tasks import Limits
-from bench.storage import private_cache
 
 POLL_SECONDS = 0.05
 LOAD_SECONDS = 1800.0
@@ -168,7 +167,10 @@ class Worker:
         self.close()
         self._link, far_end = Pipe()
         lifeline, self._lifeline = os.pipe()
-        self._log = tempfile.TemporaryFile("a+b", 0, dir=private_cache())  # noqa: SIM115
+        # Owner-only, and removed with the worker: a killed task cannot clean up after itself.
+        self._scratch = tempfile.TemporaryDirectory(prefix="bench-", ignore_cleanup_errors=True)
+        self._log = tempfile.TemporaryFile("a+b", 0)  # noqa: SIM115
+        inherited = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": self._scratch.name}
         descriptors = (far_end.fileno(), lifeline)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "bench.runner.worker", *map(str, descriptors)],
@@ -177,7 +179,7 @@ class Worker:
             stderr=subprocess.STDOUT,
             pass_fds=descriptors,
             process_group=0,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **self._environment},
+            env={**os.environ, **inherited, **self._environment},
         )
         far_end.close()
         os.close(lifeline)
@@ -203,4 +205,5 @@ class Worker:
         self._process = None
         self._link.close()
         self._log.close()
+        self._scratch.cleanup()
         os.close(self._lifeline)

@@ -55,8 +55,7 @@ class Model:
     preset: str
     device: str
     threads: int
-    id: str
-    """Covers its code version, every option, the device kind and the thread count."""
+    code_version: list[Any]
 
 
 @dataclass(frozen=True)

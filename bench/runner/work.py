@@ -20,6 +20,7 @@ from bench.generators.check import warm_up
 from bench.generators.contract import Context
 from bench.generators.fitting import Fitted, fit
 from bench.generators.independent import Independent
+from bench.generators.origins import Importable
 from bench.results.profile import profile_synthetic
 from bench.runner.tasks import Model, SplitRef
 from bench.runner.worker import Link, Pruned
@@ -64,7 +65,8 @@ def _fit(
     **more: Any,
 ) -> tuple[Fitted, Context, float]:
     split, choice = load_split(ref), model.choice.with_options(tuned)
-    choice.load()
+    if isinstance(choice.origin, Importable) and choice.code_version() != model.code_version:
+        raise BenchError("its code has changed since the run began; run the command again")
     if choice.is_built_in and choice.name not in _warm:
         warm_up(model.choice, model.device)
         _warm.add(choice.name)

@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import shutil
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -31,10 +33,15 @@ def _guard(lifeline: int, link: int) -> None:
 
     A thread would not do: a task can hold the interpreter's lock for ever.
     """
+    group = os.getpgrp()
     if os.fork() == 0:
         os.close(link)
         os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+        os.setpgid(0, 0)
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+        shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
+        os._exit(0)
     os.close(lifeline)
 
 
