@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench import Generator, Range
+from bench.generators.check import check
+from bench.generators.independent import Independent
+from bench.generators.registry import catalog, choose
+from tests.tables import dependence, dependent_table, fitted_on
+
+BUILT_IN = [name for name, entry in catalog().items() if "class" in entry]
+
+
+def usable(name):
+    choice = choose(name)
+    if fix := choice.unavailable("quick"):
+        pytest.skip(fix)
+    return choice
+
+
+def problems(choice):
+    return {verdict.case: verdict.problem for verdict in check(choice) if verdict.problem}
+
+
+@pytest.mark.parametrize("name", [it for it in BUILT_IN if catalog()[it]["family"] != "foundation"])
+def test_a_built_in_generator_keeps_the_contract(name):
+    """Those on downloaded weights are checked in their own tests, on tiny checkpoints."""
+    assert problems(usable(name)) == {}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_default_and_searched_value_is_a_valid_one(name):
+    choice = choose(name)
+    if fix := choice.missing_extra():
+        pytest.skip(fix)
+    for option in choice.load().options().values():
+        search = option.search or ()
+        ends = map(option.kind, (search.low, search.high)) if isinstance(search, Range) else search
+        for value in (*option.defaults.values(), *ends):
+            assert option.check(value) == value
+
+
+class Resample(Generator):
+    def fit(self, train, context):
+        self.train = train
+
+    def sample(self, rows, seed):
+        return self.train.sample(rows, replace=True, random_state=seed)
+
+
+class Unseeded(Resample):
+    def sample(self, rows, seed):
+        return super().sample(rows, np.random.default_rng())
+
+
+class OneSeed(Resample):
+    def sample(self, rows, seed):
+        return super().sample(rows, 42)
+
+
+class NeedsNumbers(Resample):
+    def fit(self, train, context):
+        super().fit(train, context)
+        self.first = context.schema.numerical[0]
+
+
+class Surplus(Resample):
+    def sample(self, rows, seed):
+        return super().sample(max(rows, 50), seed)
+
+
+@pytest.mark.parametrize(
+    ("generator", "cases"),
+    [
+        (Resample, set()),
+        (Unseeded, {"seeds"}),
+        (OneSeed, {"seeds"}),
+        (NeedsNumbers, {"only categories", "one categorical column"}),
+        (Surplus, {"columns, types, levels and row counts"}),
+    ],
+)
+def test_the_suite_finds_each_breach_and_no_other(generator, cases):
+    assert set(problems(choose(generator))) == cases
+
+
+def test_gaps_and_constant_columns_are_hidden_from_a_generator_and_then_restored():
+    table = dependent_table(80).assign(one=2.5, empty=np.nan, flag=pd.Categorical(["on"] * 80))
+    table.loc[table["label"] == "yes", ["y", "group", "flag"]] = np.nan
+
+    class Echo(Resample):
+        def sample(self, rows, seed):
+            return self.train
+
+    fitted = fitted_on(Echo(), table, "label")
+    seen = fitted.generator.train
+    assert not seen.isna().any().any()
+    assert seen.nunique().min() > 1
+    pd.testing.assert_frame_equal(fitted.sample(60, 0), table[:60])
+
+
+def test_independent_keeps_every_marginal_and_no_dependence():
+    table = dependent_table(2000)
+    sample = fitted_on(Independent(), table).sample(1500, 0)
+    for name in table:
+        assert sorted(sample[name]) == sorted(table[name][:1500])
+    assert max(map(abs, dependence(sample).values())) < 0.1

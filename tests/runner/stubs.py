@@ -1,0 +1,127 @@
+"""Generators that misbehave in known ways. Tests name them as `stubs.py:Class`."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from bench import Generator, Option, Range
+
+
+class Resample(Generator):
+    pause = Option(0.0)
+
+    def fit(self, train, context):
+        self.train = train
+        time.sleep(self.pause)
+
+    def sample(self, rows, seed):
+        return self.train.sample(rows, replace=True, random_state=seed)
+
+
+class Faulty(Resample):
+    fault = Option("none")
+
+    def fit(self, train, context):
+        super().fit(train, context)
+        print("about to misbehave")
+        if self.fault == "raise":
+            raise RuntimeError("boom")
+        if self.fault == "quote":
+            print(train.head(3))
+            raise ValueError(f"cannot use {train.iloc[0].tolist()}")
+        if self.fault == "exit":
+            sys.exit(3)
+        if self.fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.fault == "segfault":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if self.fault == "allocate":
+            self.ballast = np.ones(600 * 2**20 // 8)
+            time.sleep(60)
+
+    def sample(self, rows, seed):
+        table = super().sample(rows, seed)
+        if self.fault == "hang":
+            sum(range(10**15))
+        if self.fault == "infinite":
+            return table.assign(x=np.inf)
+        if self.fault == "foreign":
+            return table.assign(group="zzz")
+        return table[:-1] if self.fault == "short" else table
+
+
+class Gated(Resample):
+    """Waits, with a child process, while the file `gate` exists, and notes both process ids."""
+
+    gate = Option("")
+
+    def fit(self, train, context):
+        super().fit(train, context)
+        if Path(self.gate).exists():
+            child = subprocess.Popen(["sleep", "600"])
+            with Path(f"{self.gate}.pids").open("a") as pids:
+                pids.write(f"{os.getpid()} {child.pid} ")
+            while Path(self.gate).exists():
+                time.sleep(0.05)
+            child.kill()
+
+
+class FailsOnce(Resample):
+    marker = Option("")
+
+    def fit(self, train, context):
+        super().fit(train, context)
+        if not Path(self.marker).exists():
+            Path(self.marker).touch()
+            raise OSError("a passing fault")
+
+
+class Patient(Resample):
+    def fit(self, train, context):
+        super().fit(train, context)
+        while not context.out_of_time():
+            time.sleep(0.01)
+
+
+class Shuffle(Generator):
+    def fit(self, train, context):
+        self.train, self.context = train, context
+
+    def sample(self, rows, seed):
+        rng = np.random.default_rng(seed)
+        return self.train.apply(lambda cells: cells.array[rng.integers(len(cells), size=rows)])
+
+
+class Bowl(Shuffle):
+    """Its loss is lowest where `level` is the validation rows' share of positive `x`."""
+
+    level = Option(3.0, search=Range(-3, 3))
+    trouble = Option("none")
+
+    def fit(self, train, context):
+        super().fit(train, context)
+        if self.trouble == "always":
+            time.sleep(3600 * (context.deadline - time.monotonic() < 100))
+        if self.trouble == "crash" and self.level == 3:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        for tenth in range(1, 11 if self.trouble == "report" else 0):
+            context.report(tenth / 10, self.validation_loss())
+
+    def validation_loss(self):
+        return (self.level - (self.context.validation["x"] > 0).mean()) ** 2
+
+    def sample(self, rows, seed):
+        table = super().sample(rows, seed)
+        return table.assign(y=table["y"] + self.level / 100)
+
+
+class MayCopy(Shuffle):
+    copies = Option(True, search=(True, False))
+
+    def sample(self, rows, seed):
+        return self.train if self.copies else super().sample(rows, seed)

@@ -1,0 +1,64 @@
+"""Short ways to run the harness on a small table."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import bench
+from bench.results.records import COSTS
+from bench.results.store import RunFolder
+from tests.tables import dependent_table
+
+STUBS = Path(__file__).with_name("stubs.py")
+PLACE = ["dataset", "generator", "repeat", "metric"]
+
+
+def stub(spec):
+    return f"{STUBS}:{spec}"
+
+
+def run(generators, out, table=None, **settings):
+    table = dependent_table(300) if table is None else table
+    defaults = {"target": "label", "preset": "quick", "metrics": "shape,fit_seconds", "jobs": 1}
+    return bench.run(generators, {"toy": table}, out=out, **{**defaults, **settings})
+
+
+def records(out, kind):
+    folder = RunFolder(out)
+    cells = folder.read_manifest().cells
+    found = {(it.generator, it.repeat): folder.read_record(getattr(it, kind)) for it in cells}
+    return {place: record for place, record in found.items() if record}
+
+
+def stamps(out):
+    return {path.name: path.stat().st_mtime_ns for path in (out / "tasks").iterdir()}
+
+
+def quality(out):
+    scores = pd.read_csv(out / "scores.csv")
+    return scores[~scores["metric"].isin(COSTS)].set_index(PLACE).sort_index()
+
+
+def command(*arguments, **options):
+    """`bench run` in a process of its own, without the report, which other tests cover."""
+    script = (
+        "import sys, bench.results.store as store, bench.cli.main as cli;"
+        "store.RunFolder.has_current_report = lambda self: True; sys.exit(cli.main())"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-c", script, "run", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def wait_until(condition, seconds=120):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "gave up waiting"
+        time.sleep(0.05)
