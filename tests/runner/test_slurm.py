@@ -48,7 +48,7 @@ def test_a_run_with_a_cancelled_job_resumes_to_the_scores_of_a_local_run(tmp_pat
     assert (code, "Slurm jobs are still writing" in messages) == (2, True)
 
     attached = command(*on_slurm)
-    assert "Submitted 0" in attached.stderr.readline()
+    assert "Submitted 0" in next(line for line in attached.stderr if "Submitted" in line)
     subprocess.run(["scancel", submitted[0]], check=True)
     wait_until(lambda: submitted[0] not in jobs())
     gate.unlink()

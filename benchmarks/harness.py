@@ -1,0 +1,114 @@
+"""The harness's own costs: start-up, overhead a task, resuming, and two workers against one.
+
+    python benchmarks/harness.py
+
+Run it on an idle machine. Every figure is the wall time of the real command.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from bench import Context, Generator, Option
+from bench.results.records import COSTS, Record
+from bench.results.store import RunFolder, no_value
+from bench.runner.plan import Planner
+from bench.runner.study import make_study
+
+
+class Idle(Generator):
+    number = Option(0)
+
+    def fit(self, train: pd.DataFrame, context: Context) -> None:
+        self.train = train
+
+    def sample(self, rows: int, seed: int) -> pd.DataFrame:
+        return self.train
+
+
+class Hangs(Idle):
+    """Every trial but the first sleeps for an hour."""
+
+    number = Option(0, search=tuple(range(100)))
+
+    def fit(self, train: pd.DataFrame, context: Context) -> None:
+        super().fit(train, context)
+        time.sleep(3600 * bool(self.number))
+
+
+def seconds(*arguments: object) -> float:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "bench", *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def run(out: Path, **settings: object) -> float:
+    flags = [part for name, value in settings.items() for part in (f"--{name}", value)]
+    return seconds("run", "--out", out, *flags)
+
+
+def overhead(scratch: Path) -> None:
+    """Tasks that do next to nothing, at two counts, so that fixed costs cancel."""
+    settings = {"generators": f"{__file__}:Idle", "datasets": "iris", "metrics": "shape", "jobs": 1}
+    few, many = (run(scratch / f"idle-{n}", repeats=n, **settings) for n in (5, 105))
+    print(f"overhead: {(many - few) / (100 * 5):.4f} s a task")
+
+
+def resuming(scratch: Path) -> None:
+    """A folder with made-up records for a real plan: 25 generators, 3 tables, 100 repeats."""
+    generators = ",".join(f"{__file__}:Idle[number={number}]" for number in range(25))
+    settings = {"generators": generators, "datasets": "demo", "repeats": 100}
+    planner, folder = Planner(make_study(settings)), RunFolder(scratch / "finished")
+    folder.create()
+    manifest, tasks = planner.manifest(), 0
+    score = {**no_value("ok", ""), "value": 0.5}
+    for source in planner.sources:
+        for chain in planner.add_table(source.load(), scratch, manifest):
+            step = chain.steps[0]
+            scores = dict.fromkeys(chain.metrics.values(), score)
+            scored = Record(
+                step.score_id, "score", request=chain.request(step.split), scores=scores
+            )
+            folder.write_record(scored)
+            if step.generate_id:
+                costs = dict.fromkeys(COSTS, score)
+                folder.write_record(replace(scored, id=step.generate_id, scores=costs))
+                folder.table_path(step.generate_id).touch()
+            tasks += len(chain.task_ids)
+    first = run(folder.path, **settings)
+    print(f"{tasks} finished tasks: {first:.1f} s with a new report", end=", ")
+    print(f"{run(folder.path, **settings):.1f} s to resume", end=", ")
+    print(f"{seconds('status', folder.path):.1f} s for status")
+
+
+def two_workers(scratch: Path) -> None:
+    settings = {"generators": "tvae,ctgan,tabddpm", "datasets": "demo", "repeats": 4, "threads": 1}
+    one, two = (run(scratch / f"jobs-{jobs}", jobs=jobs, **settings) for jobs in (1, 2))
+    print(f"one worker {one:.0f} s, two {two:.0f} s: {one / two:.2f} times the throughput")
+
+
+def hung_trials(scratch: Path) -> None:
+    settings = {"generators": f"{__file__}:Hangs", "datasets": "iris", "metrics": "shape"}
+    whole = run(scratch / "hung", repeats=1, tune="60s", **settings)
+    folder = RunFolder(scratch / "hung")
+    record = folder.read_record(folder.read_manifest().cells[-1].tune)
+    print(f"a 60 s budget with hung trials: {record.seconds:.1f} s; the command {whole:.1f} s")
+
+
+def start_up(scratch: Path) -> None:
+    print(f"bench --help: {min(seconds('--help') for _ in range(5)):.3f} s")
+    plan = ("--generators", "all", "--datasets", "tabarena", "--preset", "paper", "--dry-run")
+    print(f"the largest dry run: {seconds('run', *plan):.1f} s")
+
+
+if __name__ == "__main__":
+    parts = {it.__name__: it for it in (start_up, overhead, resuming, two_workers, hung_trials)}
+    with tempfile.TemporaryDirectory() as name:
+        for part in sys.argv[1:] or parts:
+            parts[part](Path(name))

@@ -1,0 +1,39 @@
+"""What three minutes of tuning a table do to the validation objective and to test utility.
+
+python benchmarks/tuning.py [RUN_FOLDER]
+"""
+
+import sys
+
+import pandas as pd
+
+import bench
+from bench.results.store import RunFolder
+
+GENERATORS = ["tvae", "tabddpm"]
+TABLES = ["credit", "diabetes", "concrete", "healthcare"]
+UTILITY = ["local_utility", "global_utility"]
+
+
+def main(out: str = "runs/tuning") -> None:
+    for budget in ("off", "3m"):
+        result = bench.run(GENERATORS, TABLES, repeats=1, metrics=UTILITY, tune=budget, out=out)
+    scores = result.scores.set_index(["generator", "dataset", "metric"])["value"]
+    rows = {}
+    for cell in result.manifest.cells:
+        if record := RunFolder(out).read_record(cell.tune):
+            name, trials = cell.generator.removesuffix("+tuned"), record.notes["trials"]
+            best = next(trial for trial in trials if trial["options"] == record.notes["chosen"])
+            row = {"trials": len(trials), "default": trials[0]["value"], "best": best["value"]}
+            for metric in UTILITY:
+                row[metric] = scores[name, cell.dataset, metric]
+                row[f"{metric} tuned"] = scores[cell.generator, cell.dataset, metric]
+            rows[name, cell.dataset] = row
+    table = pd.DataFrame.from_dict(rows, orient="index").sort_index()
+    print(
+        table.round(3).to_string(), table.groupby(level=0).mean().round(3).to_string(), sep="\n\n"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
