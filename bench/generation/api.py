@@ -2,7 +2,6 @@
 
 import logging
 import numbers
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +22,7 @@ from bench.generators.contract import Context, Generator
 from bench.generators.fitting import Fitted, fit
 from bench.generators.options import PRESETS
 from bench.generators.registry import Choice, choose
+from bench.machine import cores
 from bench.schema import Schema
 from bench.storage import derive_seed
 
@@ -54,6 +54,8 @@ def generate(
     files = [require_file(data)] if isinstance(data, str | Path) else []
     path = None if out is None else require_writable(out, *files)
     choice = choose(generator)
+    if choice.row_factor != 1:
+        raise BenchError("row_factor belongs to `bench run`. Here, use --rows.")
     if fix := choice.prepare(preset):
         raise Unavailable(f"{choice.label} cannot run here: {fix}")
     given = read_input(data, files[0].name if files else "data", target, types)
@@ -77,9 +79,7 @@ def generate(
         )
     if examined is None:
         log.warning("The rows were not checked for copies of real ones.")
-    elif copying := find_copying(
-        table.frame, parts, examined, derive_seed("check", seed), _threads()
-    ):
+    elif copying := find_copying(table.frame, parts, examined, derive_seed("check", seed), cores()):
         raise BenchError(
             f"{choice.label} copies real rows: {copying}. Nothing was written. Choose another "
             "generator, or pass --allow-copies if the real rows may be shown."
@@ -117,16 +117,12 @@ def _require_settings(rows: object, seed: object, preset: str, device: str) -> N
             raise unknown_name(kind, name, known)
 
 
-def _threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _fit(
     generator: Generator, table: Table, parts: dict[str, np.ndarray], seed: int, device: str
 ) -> Fitted:
     train, validation = (take_rows(table.frame, parts[it]) for it in ("train", "validation"))
     schema = Schema.of(train, table.target)
-    context = Context(schema, validation, derive_seed("fit", seed), device, threads=_threads())
+    context = Context(schema, validation, derive_seed("fit", seed), device, threads=cores())
     return fit(generator, train, context)
 
 

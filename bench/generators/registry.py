@@ -23,6 +23,9 @@ from bench.generators.origins import Given, Importable, checked, source_digest
 log = logging.getLogger(__name__)
 
 GROUPS = ("all", "paper", "fast")
+ROW_FACTOR = Option(1.0, "Synthetic rows for each training row.", low=0.01, high=100)
+"""Any generator takes it, but it is the harness that acts on it."""
+ROW_FACTOR.name = "row_factor"
 _EXTRA_MODULES = {
     "neural": ("torch", "safetensors", "zuko"),
     "nrgboost": ("nrgboost",),
@@ -54,6 +57,10 @@ class Choice:
         return f"{self.name}[{shown}]" if shown else self.name
 
     @property
+    def row_factor(self) -> float:
+        return self.options.get(ROW_FACTOR.name, 1.0)
+
+    @property
     def is_built_in(self) -> bool:
         return self.name in catalog()
 
@@ -76,13 +83,16 @@ class Choice:
 
     def with_options(self, options: Mapping[str, Any]) -> "Choice":
         """Checked and typed where the class can be loaded; otherwise it will not run anyway."""
-        if options and not self.missing_extra():
-            typed = self.load().resolve_options("standard", options)
-            options = {name: typed[name] for name in options}
-        return replace(self, options={**self.options, **options})
+        values = dict(options)
+        if ROW_FACTOR.name in options:
+            values[ROW_FACTOR.name] = ROW_FACTOR.check(options[ROW_FACTOR.name])
+        if (own := _own(options)) and not self.missing_extra():
+            typed = self.load().resolve_options("standard", own)
+            values |= {name: typed[name] for name in own}
+        return replace(self, options={**self.options, **values})
 
     def resolved(self, preset: str) -> dict[str, Any]:
-        return self.load().resolve_options(preset, {**self.implied, **self.options})
+        return self.load().resolve_options(preset, {**self.implied, **_own(self.options)})
 
     def search_space(self) -> dict[str, Option]:
         """The options to tune: those with a search range that the user has not set."""
@@ -132,6 +142,10 @@ class Choice:
         if generator.requirements and (fix := _missing_extra("upstream")):
             return fix
         return generator.unavailable(self.resolved(preset))
+
+
+def _own(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name != ROW_FACTOR.name}
 
 
 def _missing_extra(extra: str) -> str | None:

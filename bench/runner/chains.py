@@ -55,7 +55,7 @@ class ChainRunner:
         record.request = chain.request(
             step.split,
             preset=model.preset,
-            options={**model.choice.resolved(model.preset), **tuned},
+            options={**model.choice.resolved(model.preset), **model.choice.options, **tuned},
             generator_version=model.choice.load().version,
             fit_seed=step.split.seed_for("fit"),
             sample_seed=step.split.seed_for("sample"),

@@ -1,17 +1,14 @@
 """Run chains on this machine, with its cores and GPUs shared out among workers."""
 
-import os
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from functools import cache
-from importlib.util import find_spec
 
 import psutil
 
+from bench.machine import cores, gpus
 from bench.results.records import Record
 from bench.results.store import RunFolder
 from bench.runner.chains import ChainRunner
@@ -21,22 +18,6 @@ from bench.runner.tasks import Chain
 WORKER_BYTES = 2 * 2**30
 WORKERS_A_GPU = 4
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def gpus() -> list[str]:
-    """The ids of the GPUs that torch can use. Importing it is slow, so the driver is seen first."""
-    if not (shutil.which("nvidia-smi") and find_spec("torch")):
-        return []
-    import torch
-
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    count = torch.cuda.device_count()
-    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
 
 def default_jobs(threads: int | None, uses_gpu: bool) -> int:

@@ -9,9 +9,9 @@ from bench.datasets.sources import Source, resolve_datasets
 from bench.datasets.table import Table
 from bench.errors import BenchError, unknown_name
 from bench.generators.registry import Choice, catalog_card, choose, resolve_generators
+from bench.machine import gpus
 from bench.metrics.registry import all_metrics, panel_unavailable, resolve_metrics
 from bench.results.records import COSTS, REFERENCES, Cell, Manifest
-from bench.runner.local import gpus
 from bench.runner.study import Study
 from bench.runner.tasks import Chain, Limits, Model, SplitRef, Step, Tuning
 from bench.schema import table_digest
@@ -74,7 +74,7 @@ class Planner:
                 raise BenchError(f"{choice.label} is unavailable: {fix}")
             return Entrant(choice.label, {**described, "unavailable": fix})
         device, threads = self._device(choice), study.threads or 1
-        options, code = choice.resolved(study.preset), choice.code_version()
+        options, code = {**choice.resolved(study.preset), **choice.options}, choice.code_version()
         model_id = digest(choice.name, code, options, study.preset, device, threads)
         model = Model(choice, study.preset, device, threads, code)
         if any(vars(study.tune).values()) and choice.search_space():

@@ -48,12 +48,16 @@ def generate(
     fitted, context, fit_seconds = _fit(link, model, tuned, ref, seconds)
     link.ask("phase", "sample")
     start = time.perf_counter()
-    table = fitted.sample(len(load_split(ref).train), ref.seed_for("sample"))
+    table = fitted.sample(_rows(model, ref), ref.seed_for("sample"))
     costs = {"fit_seconds": fit_seconds, "sample_seconds": time.perf_counter() - start}
     with replacing(path) as scratch:
         load_split(ref).schema.with_integers(table).to_parquet(scratch, index=False)
     notes = json.loads(json.dumps(context.notes, default=str))
     return {"costs": costs, "notes": notes, "versions": _versions()}
+
+
+def _rows(model: Model, ref: SplitRef) -> int:
+    return max(1, round(model.choice.row_factor * len(load_split(ref).train)))
 
 
 def _fit(
@@ -112,7 +116,8 @@ def score(
     split, scorer = load_split(ref), _scorer(ref, panel, threads, on_validation=False)
     link.ask("phase", "score")
     if isinstance(source, Path):
-        table = split.schema.conform(pd.read_parquet(source), len(split.train))
+        stored = pd.read_parquet(source)
+        table = split.schema.conform(stored, len(stored))
     else:
         table = _reference(source, split, ref)
     for name, result in scorer.score(table, names, is_holdout=source == "real-holdout"):
@@ -170,7 +175,7 @@ def trial(
         raise BenchError("it has no validation loss")
     used = "loss" if loss is not None else objective.replace("auto", "global_utility")
     link.ask("phase", "sample")
-    table = fitted.sample(len(split.train), ref.seed_for("trial"))
+    table = fitted.sample(_rows(model, ref), ref.seed_for("trial"))
     link.ask("phase", "score")
     scores = dict(scorer.score(table, list({"dcr_share", used} - {"loss"})))
     value = loss if loss is not None else scores[used].value

@@ -120,3 +120,9 @@ def test_a_refused_request_overwrites_nothing_and_leaves_no_folder(tmp_path):
     with pytest.raises(BenchError, match="lable"):
         run(["smote"], tmp_path / "new", target="lable")
     assert not (tmp_path / "new").exists()
+
+
+def test_any_generator_can_be_asked_for_more_rows(tmp_path):
+    run([stub("Resample"), stub("Resample[row_factor=2.5]")], tmp_path)
+    tables = [pd.read_parquet(path) for path in (tmp_path / "tables").iterdir()]
+    assert sorted(map(len, tables)) == [90, 225]
