@@ -1,12 +1,12 @@
 """Score one synthetic table against real rows, whoever made it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bench.datasets.inputs import Input, read_aligned
 from bench.datasets.kinds import Types
 from bench.errors import BenchError
+from bench.machine import cores
 from bench.metrics.contract import Metric, Score
 from bench.metrics.overlap import set_aside_overlaps
 from bench.metrics.registry import resolve_metrics
@@ -58,7 +58,7 @@ def evaluate(
     """
     names = [metric.name for metric in _chosen(metrics)]
     if threads is None:
-        threads = min(os.cpu_count() or 1, MAX_THREADS)
+        threads = min(cores(), MAX_THREADS)
     elif threads < 1:
         raise BenchError(f"Cannot score on {threads} threads. Give 1 or more.")
     target = None if target is None else str(target)
