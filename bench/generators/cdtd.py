@@ -20,7 +20,7 @@ from bench.generators.options import Option
 
 SIGMA_MAX_NUMERICAL, SIGMA_MAX_CATEGORICAL = 80.0, 100.0
 EMBEDDING_WIDTH = 16
-SCHEDULE_PATH = 120.0
+SCHEDULE_PATH = 60.0
 """Steps times learning rate, which is how far Adam can move a parameter, that a schedule gets."""
 
 
@@ -45,14 +45,15 @@ class Timewarp(nn.Module):
             "sigma_max", torch.tensor([SIGMA_MAX_NUMERICAL, SIGMA_MAX_CATEGORICAL])[kinds]
         )
         slope = 1.01
-        start = [-math.log(low_noise_weight) / slope, _unsoftplus(slope - 1), _unsoftplus(1)]
+        start = [-math.log(low_noise_weight) / slope, slope - 1, 1.0]
         self.pace = pace
         self.raw = nn.Parameter(torch.tensor(start)[:, None].repeat(1, len(membership)) / pace)
 
     def curves(self) -> tuple[Tensor, Tensor, Tensor]:
         """(m, v, g) of each curve."""
         middle, slope, height = self.raw * self.pace
-        return middle, 1 + functional.softplus(slope), functional.softplus(height)
+        # Early steps push the slope down, and a softplus would leave it no gradient to come back.
+        return middle, 1 + slope.abs(), height.abs()
 
     def position(self, u: Tensor) -> Tensor:
         """logit(σ/σ_max) on each curve, (rows, curves)."""
@@ -82,10 +83,6 @@ class Timewarp(nn.Module):
         return (
             ((position - shares @ middle) / (shares @ (1 / slope))).sigmoid().clamp(1e-5, 1 - 1e-5)
         )
-
-
-def _unsoftplus(value: float) -> float:
-    return math.log(math.expm1(value))
 
 
 class Embeddings(CellVectors):
@@ -197,9 +194,7 @@ class Cdtd(shared.TableDiffusion):
     low_noise_weight = Option(
         1.0, "Odds of low noise at the start of training.", low=0.01, search=(1.0, 2.0, 3.0, 4.0)
     )
-    sampling_steps = Option(
-        100, "Euler steps.", quick=40, paper=200, low=1, search=(100, 200, 500, 1000)
-    )
+    sampling_steps = Option(200, "Euler steps.", quick=100, low=1, search=(100, 200, 500, 1000))
 
     base_steps = 350
     max_norm = None

@@ -72,7 +72,10 @@ class Update:
         loss = self._loss(*batch)
         found = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         # The fused kernel reads raw memory, so each gradient must be laid out like its parameter.
-        gradients = [gradient.contiguous() for gradient in found]
+        gradients = [
+            gradient if gradient.stride() == it.stride() else torch.empty_like(it).copy_(gradient)
+            for gradient, it in zip(found, self._parameters, strict=True)
+        ]
         with torch.no_grad():
             if self._max_norm is not None:
                 norm = torch.stack(torch._foreach_norm(gradients)).norm()
