@@ -3,6 +3,9 @@
 import random
 import sys
 from dataclasses import dataclass, replace
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,5 +59,27 @@ def seed_global_generators(seed: int) -> None:
     """Many libraries draw from the process-wide generators, which no argument reaches."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
+    sys.meta_path[:] = [it for it in sys.meta_path if not isinstance(it, _SeedTorchOnImport)]
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
+    else:
+        sys.meta_path.insert(0, _SeedTorchOnImport(seed))
+
+
+@dataclass(frozen=True)
+class _SeedTorchOnImport:
+    """For a plugin that imports torch inside a method. Importing it for all would cost seconds."""
+
+    seed: int
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "torch" else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_seed(module: ModuleType) -> None:
+                execute(module)
+                module.manual_seed(self.seed)
+
+            vars(spec.loader)["exec_module"] = execute_and_seed
+        return spec

@@ -95,7 +95,7 @@ def _share_code(origin: Importable, folder: Path) -> Path:
     """A folder of links to this package and the plugin's, without the libraries beside them."""
     folder.mkdir()
     modules = {bench}
-    if not origin.module.endswith(".py"):
+    if origin.source is None:
         modules.add(sys.modules[origin.module.partition(".")[0]])
     for module in modules:
         source = Path(next(iter(getattr(module, "__path__", [module.__file__]))))

@@ -21,6 +21,12 @@ class Range:
     log: bool = False
     step: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.low > self.high or (self.log and (self.low <= 0 or self.step)):
+            raise BenchError(
+                f"The search range {self} must rise and, if log, be above 0 and have no step."
+            )
+
     def __str__(self) -> str:
         spacing = " (log)" if self.log else f" by {self.step:g}" if self.step else ""
         return f"{self.low:g} to {self.high:g}{spacing}"

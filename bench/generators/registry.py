@@ -1,6 +1,7 @@
 """From what a user typed to generators. A model is imported only once it is chosen."""
 
 import logging
+import pickle
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -11,14 +12,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from bench.errors import BenchError, Unavailable, install_hint, unknown_name
 from bench.generators import synthcity
 from bench.generators.card import Card
 from bench.generators.contract import Generator
 from bench.generators.environments import environment_python
+from bench.generators.fingerprint import fingerprint, imported_neighbours
 from bench.generators.isolated import Isolated
 from bench.generators.options import Option
-from bench.generators.origins import Given, Importable, checked, source_digest
+from bench.generators.origins import Given, Importable, checked
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +105,7 @@ class Choice:
 
     def code_version(self) -> list[Any]:
         generator = self.load()
-        return [generator.version, generator.requirements, source_digest(generator)]
+        return [generator.version, generator.requirements, fingerprint(generator)]
 
     def build(self, preset: str) -> Generator:
         generator, options = self.load(), self.resolved(preset)
@@ -171,7 +175,8 @@ def registered() -> dict[str, Choice]:
     choices = {}
     for name, entry in catalog().items():
         if "class" in entry:
-            origin = Importable(*f"{__package__}.{entry['class']}".split(":"))
+            module, class_name = entry["class"].split(":")
+            origin = Importable(f"{__package__}.{module}", class_name)
             choices[name] = Choice(name, origin, catalog_card(name), entry.get("extra"))
     for point in metadata.entry_points(group="bench.generators"):
         if point.name in (*catalog(), *choices, *GROUPS):
@@ -213,6 +218,13 @@ def choose(spec: str | type[Generator]) -> Choice:
     """One generator: a name, `file.py:Class` or a class, perhaps with `[option=value,...]`."""
     if not isinstance(spec, str):
         generator = checked(spec)
+        try:
+            cloudpickle.dumps(generator)
+        except (TypeError, pickle.PicklingError) as error:
+            raise BenchError(
+                f"{generator.__name__} cannot be sent to a worker process: {error}. "
+                "Make that object inside fit, or put the class in a file."
+            ) from None
         return Choice(_plugin_name(generator.__name__, generator.__module__), Given(generator))
     parts = re.fullmatch(r"(.+\.py:\w+|[^\[\]]+?)\s*(?:\[(.*)\])?", spec.strip())
     if not parts:
@@ -226,7 +238,7 @@ def _named(name: str) -> Choice:
         path = Path(file).expanduser().resolve()
         if not path.is_file():
             raise BenchError(f"There is no generator file {file}.")
-        origin = Importable(str(path), class_name)
+        origin = Importable(str(path), class_name, path.read_bytes())
         origin.load()
         return Choice(_plugin_name(class_name, path.name), origin)
     if name.endswith(".py"):
@@ -270,4 +282,19 @@ def resolve_generators(specs: Iterable[str | type[Generator] | Choice]) -> list[
                 raise BenchError(f"Two generators are both called {choice.label}. Rename one.")
             if not choice.in_group:
                 chosen[choice.label] = choice
+    _require_distinct_modules(chosen.values())
     return list(chosen.values())
+
+
+def _require_distinct_modules(choices: Iterable[Choice]) -> None:
+    """A process has one module of each name, so the second plugin would get the first one's."""
+    owners: dict[Path, Path] = {}
+    for origin in {it.origin for it in choices}:
+        if isinstance(origin, Importable) and origin.source is not None:
+            folder = Path(origin.module).parent
+            for path in imported_neighbours(Path(origin.module), folder, origin.source):
+                if (first := owners.setdefault(path.relative_to(folder), path)) != path:
+                    raise BenchError(
+                        f"The plugins import both {first} and {path} under one name. "
+                        "Rename one, or give each plugin a command of its own."
+                    )

@@ -56,11 +56,13 @@ class RunFolder:
         for path in [*self.path.glob(".*.partial"), *self.path.glob("*/.*.partial")]:
             path.unlink()
 
+    def last_change(self) -> int:
+        return max(path.stat().st_mtime_ns for path in (self.manifest_path, self._tasks))
+
     def has_current_report(self) -> bool:
-        if not self.report_path.exists():
-            return False
-        built = self.report_path.stat().st_mtime_ns
-        return all(it.stat().st_mtime_ns <= built for it in (self.manifest_path, self._tasks))
+        return (
+            self.report_path.exists() and self.report_path.stat().st_mtime_ns >= self.last_change()
+        )
 
     def create(self) -> None:
         for name in ("tasks", "tables", "profiles"):

@@ -1,6 +1,7 @@
 """`bench.run`: plan a study, do what is missing, and write the scores and the report."""
 
 import logging
+import os
 import re
 import time
 from collections import Counter
@@ -129,7 +130,9 @@ def _run(planner: Planner, folder: RunFolder, private: Path) -> RunResult:
     if not folder.has_current_report():
         from bench.results.report import build_report
 
-        build_report(folder)
+        # Dated by what it was drawn from, since Slurm jobs may add records meanwhile.
+        drawn_from = folder.last_change()
+        os.utime(build_report(folder), ns=(drawn_from, drawn_from))
     states = Counter(state for state, _ in cell_states(scores, requested))
     failed, unfinished = sum(states[state] for state in FAILURES), states["pending"]
     detached = slurm.has_live_jobs(folder)

@@ -107,6 +107,6 @@ def _record(task_id: str, kind: str, outcome: Outcome, split: SplitRef) -> Recor
         round(outcome.seconds, 4),
         round(outcome.cpu_seconds, 2),
         versions=outcome.result["versions"] if outcome.result else {},
-        notes={"killed_from_outside": True} if outcome.killed_from_outside else {},
+        notes={"will_retry": True} if outcome.will_retry else {},
         log=redacted(outcome.log, split),
     )

@@ -13,22 +13,31 @@ from bench.runner.workspace import load_table
 
 HIDDEN = "<cell>"
 REASON_LENGTH = 300
-_NUMBER = re.compile(r"(?<![\w.])(?<!line )-?\d+(?:\.(\d*))?(?:e([+-]?\d+))?(?!\w|\.\d)")
+_NUMBER = re.compile(
+    r"(?<![^\W_])(?<!\.)(?<!line )-?\d+(?:\.(\d*))?(?:e([+-]?\d+))?(?![^\W_]|\.\d)"
+)
+_WORD = re.compile(r"([^\W_]+)(\.\.\.|…)?")
 
 
 class Redactor:
-    """Hides the levels of a canonical table, and numbers that are a cell's, however rounded."""
+    """Hides every word of a canonical table's levels, since code joins, splits and shortens them,
+    and numbers that are a cell's, however rounded."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         categorical = table.select_dtypes("category")
-        self._levels = {level for name in categorical for level in table[name].cat.categories}
+        levels = " ".join(level for name in categorical for level in table[name].cat.categories)
+        self._words = {found[1] for found in _WORD.finditer(levels.casefold())}
         self._numbers = np.unique(table.drop(columns=categorical.columns).to_numpy(float))
 
     def __call__(self, text: str) -> str:
-        quoted = sorted((it for it in self._levels if it and it in text), key=len, reverse=True)
-        if quoted:
-            text = re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, quoted))})(?!\w)", HIDDEN, text)
-        return _NUMBER.sub(lambda found: HIDDEN if self._is_cell(found) else found[0], text)
+        # One character for now, which neither pattern can match a second time.
+        text = _NUMBER.sub(lambda found: "\0" if self._is_cell(found) else found[0], text)
+        text = _WORD.sub(lambda found: "\0" if self._is_level(found) else found[0], text)
+        return text.replace("\0", HIDDEN)
+
+    def _is_level(self, found: re.Match[str]) -> bool:
+        word, is_cut = found[1].casefold(), found[2]
+        return any(it.startswith(word) for it in self._words) if is_cut else word in self._words
 
     def _is_cell(self, found: re.Match[str]) -> bool:
         decimals, exponent = found[1], min(int(found[2] or 0), 300)

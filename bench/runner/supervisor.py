@@ -43,7 +43,8 @@ class Outcome:
     cpu_seconds: float = 0.0
     peak_bytes: int = 0
     log: str = ""
-    killed_from_outside: bool = False
+    will_retry: bool = False
+    """Whether the cause lay outside the task, as with a kill, so that the next run tries again."""
 
 
 class _Meter:
@@ -158,9 +159,9 @@ class Worker:
         code = self._process.returncode or 0
         how = f"on {signal.strsignal(-code)} (signal {-code})" if code < 0 else f"with code {code}"
         outcome.status, outcome.reason = "failed", f"its process ended {how}"
-        outcome.killed_from_outside = -code in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+        outcome.will_retry = -code in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
         # A scheduler signals every process of a job, and may have reached the worker first.
-        if outcome.killed_from_outside and self._stop.wait(0.3):
+        if outcome.will_retry and self._stop.wait(0.3):
             raise Stopped
 
     def _start(self) -> None:

@@ -141,7 +141,11 @@ class Chain:
 
     def _stands(self, record: Record, retry_failed: bool) -> bool:
         """Limits are no part of an id, since they change only the results that they cut short."""
-        if record.notes.get("killed_from_outside") or (retry_failed and record.status != "ok"):
+        notes = record.notes
+        has_failed = record.status != "ok" or notes.get("used_defaults")
+        if notes.get("will_retry") or (retry_failed and has_failed):
             return False
-        was_cut = record.status in ("timeout", "memory") or record.notes.get("stopped_at_deadline")
-        return not was_cut or record.request["limits"] == vars(self.limits)
+        was_cut = notes.get("stopped_at_deadline") or notes.get("cut_by_limits")
+        if was_cut or record.status in ("timeout", "memory"):
+            return record.request["limits"] == vars(self.limits)
+        return True

@@ -151,6 +151,9 @@ class Tuner:
         arguments = (self._model, trial["options"], ref, limits.seconds, self._tuning.objective)
         handlers = {"progress": should_prune, "tick": self._heartbeat}
         outcome = self._worker.call(work.trial, arguments, limits, handlers, end)
+        ran_out = outcome.status == "timeout" or (outcome.result or {}).get("stopped_at_deadline")
+        if outcome.status == "memory" or (ran_out and limits == self._chain.limits):
+            trial["cut_by_limits"] = True
         trial["state"], trial["reason"] = outcome.status, reason_of(outcome, ref)
         return outcome.result
 
@@ -184,6 +187,7 @@ class Tuner:
             "objective": best["objective"] if best else tuning.objective,
             "chosen": best["options"] if best else {},
             "used_defaults": best is None,
+            "cut_by_limits": any(trial.get("cut_by_limits") for trial in self._trials),
             "trials": self._trials,
         }
         request = self._chain.request(self._chain.steps[0].split, budget=vars(tuning.budget))

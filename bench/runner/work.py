@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cloudpickle
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
@@ -23,7 +24,7 @@ from bench.generators.independent import Independent
 from bench.generators.origins import Importable
 from bench.results.profile import profile_synthetic
 from bench.runner.tasks import Model, SplitRef
-from bench.runner.worker import Link, Pruned
+from bench.runner.worker import CodeChanged, Link, Pruned
 from bench.runner.workspace import load_split
 from bench.storage import private_cache, read_json, replacing
 
@@ -69,8 +70,12 @@ def _fit(
     **more: Any,
 ) -> tuple[Fitted, Context, float]:
     split, choice = load_split(ref), model.choice.with_options(tuned)
-    if isinstance(choice.origin, Importable) and choice.code_version() != model.code_version:
-        raise BenchError("its code has changed since the run began; run the command again")
+    if isinstance(choice.origin, Importable):
+        if choice.code_version() != model.code_version:
+            raise CodeChanged
+        if choice.origin.source is not None:
+            # joblib's processes cannot import a plugin file by its module's name.
+            cloudpickle.register_pickle_by_value(sys.modules[choice.load().__module__])
     if choice.is_built_in and choice.name not in _warm:
         warm_up(model.choice, model.device)
         _warm.add(choice.name)

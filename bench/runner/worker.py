@@ -17,6 +17,10 @@ class Pruned(BaseException):
     """Ends a weak trial. Not an Exception, so that a generator cannot swallow it by accident."""
 
 
+class CodeChanged(Exception):
+    """A file that a plugin imports was edited after the run was planned."""
+
+
 class Link:
     """A running task's line to its supervisor."""
 
@@ -48,6 +52,9 @@ def _guard(lifeline: int, link: int) -> None:
 def _failure(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Pruned):
         return {"status": "pruned"}
+    if isinstance(error, CodeChanged):
+        reason = "its code changed after the run began; run the command again"
+        return {"status": "failed", "reason": reason, "will_retry": True}
     if isinstance(error, InvalidOutput | Unavailable):
         status = "invalid" if isinstance(error, InvalidOutput) else "unavailable"
         return {"status": status, "reason": str(error)}

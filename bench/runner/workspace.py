@@ -37,6 +37,10 @@ def stash(table: Table, path: Path) -> None:
 @lru_cache(maxsize=1)
 def load_table(path: Path) -> Table:
     frame = pd.read_parquet(path)
+    # A category without any level does not come back as one.
+    frame = frame.astype(
+        {name: "category" for name, kind in frame.dtypes.items() if kind != "float64"}
+    )
     return Table(frame=frame, **read_json(path.with_suffix(".json")))
 
 

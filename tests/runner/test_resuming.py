@@ -126,3 +126,33 @@ def test_any_generator_can_be_asked_for_more_rows(tmp_path):
     run([stub("Resample"), stub("Resample[row_factor=2.5]")], tmp_path)
     tables = [pd.read_parquet(path) for path in (tmp_path / "tables").iterdir()]
     assert sorted(map(len, tables)) == [90, 225]
+
+
+def test_an_empty_column_reaches_the_workers_as_what_it_was(tmp_path):
+    run([stub("Resample")], tmp_path, dependent_table(300).assign(notes=None))
+    assert {record.status for record in records(tmp_path, "score").values()} == {"ok"}
+
+
+LATE_IMPORTS = """
+from pathlib import Path
+from bench import Generator
+
+class Late(Generator):
+    def fit(self, train, context):
+        Path(__file__).write_text("half an edit (")
+        import torch
+        self.train, context.notes["drawn"] = train, torch.rand(1).item()
+
+    def sample(self, rows, seed):
+        return self.train
+"""
+
+
+def test_a_plugin_may_import_torch_late_and_be_edited_during_its_run(tmp_path):
+    torch = pytest.importorskip("torch")
+    (tmp_path / "late.py").write_text(LATE_IMPORTS)
+    result = run([f"{tmp_path / 'late.py'}:Late"], tmp_path / "run", repeats=2)
+    assert (result.failed, result.unfinished) == (0, 0)
+    for record in records(tmp_path / "run", "generate").values():
+        stream = torch.Generator().manual_seed(record.request["fit_seed"])
+        assert record.notes["drawn"] == torch.rand(1, generator=stream).item()

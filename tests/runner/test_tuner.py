@@ -129,3 +129,11 @@ def test_an_objective_can_be_any_metric_but_not_a_loss_that_is_missing(tmp_path)
     assert all(-1 <= trial["value"] < -0.7 for trial in notes["trials"])
     with pytest.raises(BenchError, match="no validation loss"):
         run([stub("MayCopy")], tmp_path, tune=2, objective="loss")
+
+
+def test_a_search_that_a_limit_cut_short_is_repeated_under_a_wider_one(tmp_path):
+    slow = [stub("Bowl[trouble=always]")]
+    run(slow, tmp_path, tune=1, time_limit="0.5s")
+    assert tuning(tmp_path).notes["used_defaults"]
+    run(slow, tmp_path, tune=1, time_limit="1h")
+    assert states(tuning(tmp_path)) == ["ok"]
