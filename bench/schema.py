@@ -138,7 +138,7 @@ class Schema:
             cells[column.name] = column.from_codes(codes[:, position])
         return pd.DataFrame({name: cells[name] for name in self.names})
 
-    def conform(self, table: object, rows: int) -> pd.DataFrame:
+    def conform(self, table: Any, rows: int) -> pd.DataFrame:
         """A generator's output as a canonical table of `rows` rows at the real precision."""
         if not isinstance(table, pd.DataFrame):
             raise InvalidOutput(f"sample returned {type(table).__name__}, not a DataFrame")

@@ -145,7 +145,8 @@ def _load_tables(
     planner: Planner, folder: RunFolder, private: Path
 ) -> tuple[Manifest, list[Chain]]:
     """The requested manifest and its unfinished chains. One table is in memory at a time."""
-    manifest, unfinished, retry = planner.manifest(), {}, planner.study.retry_failed
+    manifest, retry = planner.manifest(), planner.study.retry_failed
+    unfinished: dict[str, Chain] = {}
     for source in planner.sources:
         try:
             table = source.load()

@@ -22,7 +22,8 @@ class ChainRunner:
     def run(self, chain: Chain) -> list[Record]:
         """Do the tasks that are left, and return their records."""
         left = chain.tasks_left(self.folder, self.retry_failed)
-        records, tuned = [], {}
+        records: list[Record] = []
+        tuned: dict[str, Any] = {}
         for step in chain.steps:
             if step.generate_id in left:
                 # First, so that no interruption can pair old scores with a new table.

@@ -163,7 +163,8 @@ class Planner:
         steps = []
         for split in splits:
             table_id = digest("generate", source, split.id)
-            steps.append(Step(split, entrant.model and table_id, digest("score", table_id)))
+            generate_id = table_id if entrant.model else None
+            steps.append(Step(split, generate_id, digest("score", table_id)))
         return replace(
             blank, generator=entrant.label, model=entrant.model, tuning=tuning, steps=tuple(steps)
         )

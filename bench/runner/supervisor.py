@@ -121,7 +121,8 @@ class Worker:
     ) -> None:
         allowed = limits.memory or int(0.8 * psutil.virtual_memory().total)
         while True:
-            kind, payload = self._link.recv() if self._link.poll(POLL_SECONDS) else (None, None)
+            message: Any = self._link.recv() if self._link.poll(POLL_SECONDS) else (None, None)
+            kind, payload = message
             self._meter.read()
             is_loading = outcome.phase == "load"
             seconds = LOAD_SECONDS if is_loading else limits.seconds

@@ -149,7 +149,7 @@ class Tuner:
             allowed = min(limits.seconds, share * seconds / len(self._chain.steps))
             limits = replace(limits, seconds=allowed)
         arguments = (self._model, trial["options"], ref, limits.seconds, self._tuning.objective)
-        handlers = {"progress": should_prune, "tick": self._heartbeat}
+        handlers: dict[str, Any] = {"progress": should_prune, "tick": self._heartbeat}
         outcome = self._worker.call(work.trial, arguments, limits, handlers, end)
         ran_out = outcome.status == "timeout" or (outcome.result or {}).get("stopped_at_deadline")
         if outcome.status == "memory" or (ran_out and limits == self._chain.limits):
