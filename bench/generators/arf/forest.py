@@ -5,6 +5,7 @@ is some real row's value.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -85,10 +86,8 @@ def _prune(tree: np.ndarray, real: np.ndarray, leaf_size: int) -> np.ndarray:
         old, new, start, stop = pending.pop()
         if tree[old, COLUMN] == LEAF:
             continue
-        left, middle = (
-            np.int64(tree[old, LEFT]),
-            start + partition(rows[start:stop], real, tree[old]),
-        )
+        left: Any = np.int64(tree[old, LEFT])
+        middle = start + partition(rows[start:stop], real, tree[old])
         if min(middle - start, stop - middle) < leaf_size:
             pending.append((left + (stop - middle > middle - start), new, start, stop))
             continue

@@ -30,7 +30,7 @@ class Canopy(Generator):
     )
     trees = Option(8, "Trees in each fold's donor forests.", quick=2, low=1)
     halvings = Option(
-        3, "Times that a larger sample is halved to balance it.", quick=1, low=0, high=6
+        4, "Times that a larger sample is halved to balance it.", quick=1, low=0, high=6
     )
     check_options: ClassVar[dict[str, Any]] = {"rounds": 3}
 

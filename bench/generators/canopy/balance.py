@@ -1,4 +1,4 @@
-"""Keep the half of a sample that represents it best (kernel halving; Dwivedi and Mackey, 2021)."""
+"""Keep the half of a sample that represents it best: one point from each pair of similar ones."""
 
 import numpy as np
 
@@ -16,9 +16,10 @@ def balanced_half(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     kept = []
     for block in _compact_blocks(points, np.arange(len(points)), rng):
         kernel = _gaussian_kernel(points[block])
-        contrasts = kernel[::2] - kernel[1::2]
-        signs = _cancelling_signs(contrasts[:, ::2] - contrasts[:, 1::2], rng)
-        kept.append(np.where(signs > 0, block[::2], block[1::2]))
+        first, second = _similar_pairs(kernel)
+        contrasts = kernel[first] - kernel[second]
+        signs = _cancelling_signs(contrasts.take(first, 1) - contrasts.take(second, 1), rng)
+        kept.append(block[np.where(signs > 0, first, second)])
     return np.concatenate(kept)
 
 
@@ -41,6 +42,18 @@ def _gaussian_kernel(points: np.ndarray) -> np.ndarray:
     exponents -= halves
     exponents -= halves[:, None]
     return np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
+
+
+def _similar_pairs(kernel: np.ndarray) -> np.ndarray:
+    """Each point in turn takes the most similar one that is still free."""
+    is_free, pairs = np.ones(len(kernel), np.float32), []
+    for point, similarities in enumerate(kernel):
+        if is_free[point]:
+            is_free[point] = 0
+            partner = (similarities * is_free).argmax()
+            is_free[partner] = 0
+            pairs.append((point, partner))
+    return np.array(pairs).T
 
 
 def _cancelling_signs(gram: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -11,6 +11,7 @@ from bench.generators.canopy.donors import DonorForest, Guides
 from bench.generators.canopy.experts import Ridge
 from bench.generators.canopy.predictors import LevelEncoder, NumberEncoder, Predictors
 from bench.generators.canopy.stack import Effort, LogitStack, Stack, softmax
+from bench.generators.marginal import Marginal
 
 MAX_LOGITS = 32
 """A column with more levels is predicted as a random point for each level."""
@@ -92,6 +93,7 @@ class NumberConditional(Conditional):
         self._values, self._marginal = values.copy(), encoder.marginal
         self._fit_stack(predictors, encoder, effort)
         self._errors = self._scale.forward(values) - self._stack.held_out[:, 0]
+        self._all_errors = Marginal(self._errors)
         _, cell_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
         self._is_on_spike = counts[cell_of_row] >= max(TALL_SPIKE * len(values), 3)
 
@@ -147,7 +149,9 @@ class NumberConditional(Conditional):
         return np.where(self._is_on_spike[donors], self._values[donors], shifted)
 
     def _shifted(self, query: Query, donors: np.ndarray) -> np.ndarray:
-        return self._scale.back(query.predicted + self._errors[donors])
+        # Where the prediction is constant, the very error would give back the donor's very value.
+        errors = self._all_errors.redrawn(self._errors[donors], query.rng.random(donors.shape))
+        return self._scale.back(query.predicted + errors)
 
 
 class LevelConditional(Conditional):

@@ -37,7 +37,8 @@ class Stack:
             relevance = _relevance(predictors, ridge, boosting)
             experts.append(Kernel(predictors, residuals, relevance, folds, effort.landmarks, rng))
         is_wide = predictors.is_unordered & (predictors.cells.max(axis=1) >= ONE_HOT_LEVELS)
-        experts += [LevelMeans(predictors, it, residuals, folds) for it in np.flatnonzero(is_wide)]
+        for column in np.flatnonzero(is_wide).tolist():
+            experts.append(LevelMeans(predictors, column, residuals, folds))
         parts = np.array([folds.held_out(start), *(expert.held_out for expert in experts)])
         weights, self._offsets = self._weigh(parts)
         self._linear_weight = weights[0]

@@ -45,6 +45,11 @@ def test_spikes_and_bounds_are_kept_and_other_values_are_new():
     assert not sample["debt"][sample["debt"] > 0].isin(debt).any()
 
 
+def test_columns_that_nothing_predicts_are_not_copied_either():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 8))).add_prefix("c")
+    assert not np.isin(sampled(table, 200, "quick").round(10), table.round(10)).any()
+
+
 def test_one_wild_cell_does_not_hide_a_relation():
     table = dependent_table()[["x", "y"]]
     table.loc[0, "x"] = table.loc[1, "y"] = 1e9
