@@ -69,20 +69,21 @@ def iboss(pool: Pool, count: int) -> np.ndarray:
 
 def hdbscan(pool: Pool, count: int) -> np.ndarray:
     """Whole clusters, by size over mean distance to the centroid, and noise last. A row that was
-    not clustered joins the nearest one that was."""
+    not clustered joins the nearest one that was, unless it is over a cluster's radius away."""
     from sklearn.cluster import HDBSCAN
 
     caps, clustered = pool.real.space.caps, pool.points[: pool.clustered_rows]
     vectors, least = _one_hot(clustered, caps), max(2, round(CLUSTER_SHARE * len(clustered)))
     labels = HDBSCAN(min_cluster_size=least, copy=True).fit_predict(vectors)
-    looseness = np.full(len(clustered), np.inf)
+    looseness, radii = np.full(len(clustered), np.inf), np.zeros(len(clustered))
     for label, own in members(labels).items():
         if label >= 0:
-            spread = np.linalg.norm(vectors[own] - vectors[own].mean(axis=0), axis=1).mean()
-            looseness[own] = spread / len(own)
+            offsets = np.linalg.norm(vectors[own] - vectors[own].mean(axis=0), axis=1)
+            looseness[own], radii[own] = offsets.mean() / len(own), offsets.max()
     others = pool.points[len(clustered) :]
-    nearest = Index(clustered, caps).search(others, threads=pool.real.threads)[1][:, 0]
-    return np.append(looseness, looseness[nearest]).argsort(kind="stable")[:count]
+    squares, nearest = Index(clustered, caps).search(others, threads=pool.real.threads)
+    joined = np.where(squares <= radii[nearest] ** 2, looseness[nearest], np.inf)
+    return np.append(looseness, joined).argsort(kind="stable")[:count]
 
 
 def _one_hot(points: np.ndarray, caps: np.ndarray) -> np.ndarray:

@@ -1,0 +1,146 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench.errors import BenchError
+from bench.generators.neural.encoders import QuantileEncoder
+from bench.generators.registry import choose
+from bench.generators.tardis.chamfer import Reference
+from bench.generators.tardis.distillation import Teacher
+from bench.generators.tardis.selectors import SELECTORS
+from bench.generators.tardis.spaces import DataSpace
+from bench.schema import Schema
+from tests.tables import dependence, dependent_table, fitted_on
+
+TABLE = dependent_table(240)
+TRAIN = TABLE[:180]
+
+
+def refined(target="label", context=None, table=TABLE, **options):
+    choice = choose("tardis").with_options({"brief": True, "vae_steps": 30, **options})
+    return fitted_on(choice.build("quick"), table, target, **context or {})
+
+
+def backbone_alone(name):
+    choice = choose(name)
+    generator = choice.with_options(choice.load().check_options).build("quick")
+    return fitted_on(generator, TABLE, "label")
+
+
+def distance_to_training_rows(table):
+    encoder, space = QuantileEncoder(TRAIN, Schema.of(TRAIN)), DataSpace(3, 2)
+    reference = Reference(space.points(encoder.encode(TRAIN)), space.caps)
+    return reference.distance(space.points(encoder.encode(table)))
+
+
+@pytest.mark.parametrize("backbone", ["tabdiff", "tabsyn"])
+def test_zero_guidance_gives_the_backbones_own_sample(backbone):
+    found = refined(backbone=backbone, selector="none", gamma_max=0, interval=1).sample(200, 3)
+    pd.testing.assert_frame_equal(found, backbone_alone(backbone).sample(200, 3), check_exact=True)
+
+
+@pytest.mark.parametrize("backbone", ["tabdiff", "tabsyn"])
+@pytest.mark.parametrize("references", ["class", "global"])
+def test_guidance_lowers_the_chamfer_distance(backbone, references):
+    options = {"selector": "none", "schedule": "constant", "interval": 1, "references": references}
+    options["backbone_options"] = "sampling_steps=20"
+    plain, guided = (
+        distance_to_training_rows(
+            refined(backbone=backbone, gamma_max=it, **options).sample(300, 1)
+        )
+        for it in (0, 2)
+    )
+    assert guided < 0.9 * plain
+
+
+def test_guidance_in_the_latent_space_lowers_the_distance_there():
+    fitted = refined(selector="none", guidance="vae", schedule="constant", interval=1, gamma_max=3)
+    real, encode = fitted.generator._real, fitted.generator._encoder.encode
+    plain, guided = (
+        real.compared.distance(real.space.points(encode(it.sample(300, 1))))
+        for it in (backbone_alone("tabdiff"), fitted)
+    )
+    assert guided < 0.9 * plain
+
+
+def test_selection_refines_a_backbone_that_cannot_be_guided():
+    notes = {}
+    fitted = refined(
+        backbone="independent", selector="manifold", oversampling=20, context={"notes": notes}
+    )
+    pool = backbone_alone("independent").sample(3600, 0)
+    kept = fitted.sample(180, 0)
+    assert dependence(kept)["number-number"] > 0.4 > dependence(pool)["number-number"]
+    assert len(kept.merge(pool.drop_duplicates())) == 180
+    assert (notes["guided"], notes["pool_rows"]) == (False, 3600)
+
+
+@pytest.mark.parametrize("target", ["label", "y"])
+def test_the_grid_returns_its_best_table_on_validation_rows(target):
+    notes, options = {}, {"backbone": "independent", "target": target}
+    grid = refined(selector="grid", distillation="grid", context={"notes": notes}, **options)
+    losses = {
+        (name, it == "on"): refined(selector=name, distillation=it, **options).validation_loss()
+        for name in SELECTORS
+        for it in ("off", "on")
+    }
+    assert grid.validation_loss() == min(losses.values()) < losses["chamfer", False] - 0.1
+    table = grid.sample(180, 0)
+    distillation = "on" if notes["distilled"] else "off"
+    chosen = refined(selector=notes["selector"], distillation=distillation, **options)
+    pd.testing.assert_frame_equal(table, chosen.sample(180, 0))
+
+
+def test_without_a_target_the_loss_still_prefers_rows_like_the_real_ones():
+    losses = [refined(None, backbone=it).validation_loss() for it in ("smote", "independent")]
+    assert losses[0] < losses[1]
+
+
+def test_trials_share_one_training_of_the_backbone(tmp_path):
+    first, second, reported = {}, {}, []
+    context = {"cache": tmp_path, "report": lambda fraction, loss: reported.append(loss)}
+    trained = refined(context={**context, "notes": first})
+    refined(gamma_max=2, guidance="vae", context={**context, "notes": second})
+    assert len(list(tmp_path.iterdir())) == 1
+    assert "reused_weights" not in first
+    assert second["stage_seconds"]["backbone"] > second["reused_seconds"] > 0
+    assert set(reported) == {None}
+    assert trained.sample(50, 0).equals(refined(context=context).sample(50, 0))
+
+
+def test_distilled_classes_follow_the_teachers_probabilities():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=4000).astype(float)
+    labels = np.where(x, rng.choice([*"abc"], 4000, p=[0.6, 0.3, 0.1]), "c")
+    train = pd.DataFrame({"x": 1e12 + x, "label": pd.Categorical(labels)})
+    found = Teacher(train, Schema.of(train, "label"), 0).relabelled(train, rng)
+    shares = pd.crosstab(found["x"], found["label"], normalize="index")
+    assert shares.to_numpy() == pytest.approx(np.array([[0, 0, 1], [0.6, 0.3, 0.1]]), abs=0.05)
+    assert found["x"].equals(train["x"])
+
+
+def test_distilled_counts_keep_the_mean_of_a_rare_event():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=4000).astype(float)
+    train = pd.DataFrame({"x": x, "count": rng.poisson(0.1 + 0.2 * x).astype(float)})
+    found = Teacher(train, Schema.of(train, "count"), 0).relabelled(train, rng)
+    assert set(found["count"]) == {0, 1}
+    assert found.groupby("x")["count"].mean().tolist() == pytest.approx([0.1, 0.3], abs=0.04)
+
+
+def test_distillation_without_a_target_is_refused():
+    with pytest.raises(BenchError, match="--target"):
+        refined(None, distillation="on")
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("tardis[backbone=tabdif]", "tabdiff"),
+        ("tardis[backbone_options=steps=5;widht=8]", "width"),
+        ("tardis[backbone_options=row_factor=2]", "oversampling"),
+    ],
+)
+def test_a_wrong_backbone_is_refused_before_any_fit(spec, message):
+    with pytest.raises(BenchError, match=message):
+        choose(spec).prepare("standard")
