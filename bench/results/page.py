@@ -15,6 +15,7 @@ from bench.results.findings import findings
 from bench.results.published import CREDIT
 from bench.results.ranking import Standings
 from bench.results.records import COSTS, FAILURES
+from bench.results.refinement.sheets import Sheet
 from bench.results.store import RunFolder
 from bench.results.tables import DatasetTable
 from bench.results.text import ARROWS, counted, file_stems, listed, number, shortened
@@ -37,6 +38,7 @@ def render_page(
     studies: list[tuning.Study],
     comparison: pd.DataFrame,
     profiles: dict[str, Any],
+    sheets: list[Sheet],
 ) -> str:
     environment = Environment(
         loader=PackageLoader("bench.results"),
@@ -68,6 +70,7 @@ def render_page(
         costs=[metric for metric in standings.metrics if metric in COSTS],
         pictures=pictures,
         tables=tables,
+        sheets=sheets,
         stems=file_stems(summary.datasets),
         published=dict(zip(places, comparison["published"], strict=True)),
         compared=set(comparison["dataset"]),

@@ -4,6 +4,7 @@ Within a dataset and metric, the worst of the generators and `real-train` scores
 A generator's ADTM is the mean of that over datasets.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -143,7 +144,9 @@ def normalise(
     return scaled
 
 
-def bootstrap_interval(normalised: pd.DataFrame) -> pd.DataFrame:
+def bootstrap_interval(
+    normalised: pd.DataFrame, statistic: Callable[..., np.ndarray] = np.mean
+) -> pd.DataFrame:
     """Percentile intervals from resampling datasets. Repeats overlap, so they are not resampled."""
     ends = np.full((normalised.shape[1], 2), np.nan)
     draws: dict[int, np.ndarray] = {}
@@ -152,7 +155,7 @@ def bootstrap_interval(normalised: pd.DataFrame) -> pd.DataFrame:
         if (count := len(values)) >= LEAST_DATASETS_FOR_INTERVAL:
             if count not in draws:
                 draws[count] = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
-            ends[position] = np.quantile(values[draws[count]].mean(axis=1), [0.025, 0.975])
+            ends[position] = np.quantile(statistic(values[draws[count]], axis=1), [0.025, 0.975])
     return pd.DataFrame(ends, normalised.columns, ["low", "high"])
 
 

@@ -7,6 +7,7 @@ from bench.results.comparison import published_comparison
 from bench.results.figures import draw_figures
 from bench.results.page import read_profiles, render_page
 from bench.results.ranking import Standings
+from bench.results.refinement.sheets import refinement_sheets
 from bench.results.significance import pairwise
 from bench.results.store import RunFolder
 from bench.results.tables import as_csv, as_frame, as_latex, as_markdown, dataset_tables
@@ -58,8 +59,13 @@ def _contents(standings: Standings, folder: RunFolder) -> dict[str, bytes]:
         texts[f"{stem}.csv"] = as_csv(as_frame(table, standings.summary.source))
         texts[f"{stem}.md"] = as_markdown(table)
         texts[f"{stem}.tex"] = as_latex(table)
+    sheets = refinement_sheets(standings.summary, folder)
+    for sheet in sheets:
+        texts |= {f"refinement/{name}": text for name, text in sheet.files().items()}
     profiles = read_profiles(folder, standings)
-    texts["index.html"] = render_page(standings, tables, pictures, studies, comparison, profiles)
+    texts["index.html"] = render_page(
+        standings, tables, pictures, studies, comparison, profiles, sheets
+    )
 
     files = {f"figures/{it.name}.png": it.png for it in pictures}
     files |= {f"figures/{it.name}.pdf": it.pdf for it in pictures}
@@ -81,5 +87,6 @@ def _replace_files(root: Path, files: dict[str, bytes]) -> None:
             path.unlink(missing_ok=True)
     # The page comes last: its age tells a run whether the report is current.
     for name, content in {_WRITTEN: "\n".join(files).encode(), **files}.items():
+        (root / name).parent.mkdir(exist_ok=True)
         with replacing(root / name) as scratch:
             scratch.write_bytes(content)

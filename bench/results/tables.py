@@ -114,12 +114,19 @@ def as_frame(table: DatasetTable, source: str) -> pd.DataFrame:
 
 def as_markdown(table: DatasetTable) -> str:
     heads = [f"{for_markdown(name)} {ARROWS[way]}" for name, way in table.directions.items()]
-    rows = [["generator", *heads], [":--", *["--:"] * len(heads)]]
+    rows = [["generator", *heads]]
     for label, entries in table.rows.items():
         cells = (_MARKDOWN_MARKS[entry.place].format(entry.text) for entry in entries)
         rows.append([for_markdown(label), *cells])
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([f"# {for_markdown(table.dataset)}", "", *lines, "", table.legend, ""])
+    return markdown_page(for_markdown(table.dataset), rows, table.legend)
+
+
+def markdown_page(title: str, rows: list[list[str]], legend: str) -> str:
+    """All text is Markdown already, and the first row is the head."""
+    head, *body = rows
+    rule = [":--", *["--:"] * (len(head) - 1)]
+    lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
+    return "\n".join([f"# {title}", "", *lines, "", legend, ""])
 
 
 def as_latex(table: DatasetTable) -> str:
@@ -132,13 +139,17 @@ def as_latex(table: DatasetTable) -> str:
         for label, entries in table.rows.items()
     ]
     caption = f"{for_latex(table.dataset)}. {_latex_signs(table.legend)}"
+    return latex_page([["generator", *heads], *rows], caption)
+
+
+def latex_page(rows: list[list[str]], caption: str, columns: int = LATEX_METRICS) -> str:
+    """All text is LaTeX already. Each part repeats the first row and the first column."""
+    head, *body = rows
     lines = [_UNLESS_INSIDE_A_DOCUMENT]
-    for left in range(1, max(len(heads), 1) + 1, LATEX_METRICS):
-        for top in range(0, len(rows), LATEX_ROWS):
-            part = [["generator", *heads], *rows[top : top + LATEX_ROWS]]
-            lines += _latex_float(
-                [[row[0], *row[left : left + LATEX_METRICS]] for row in part], caption
-            )
+    for left in range(1, max(len(head), 2), columns):
+        for top in range(0, len(body), LATEX_ROWS):
+            part = [head, *body[top : top + LATEX_ROWS]]
+            lines += _latex_float([[row[0], *row[left : left + columns]] for row in part], caption)
     return "\n".join([*lines, r"\benchtableend", ""])
 
 

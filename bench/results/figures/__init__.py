@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import matplotlib.style
 
-from bench.results.figures import bars, comparisons, scatter, sweeps
+from bench.results.figures import bars, comparisons, refinement, scatter, sweeps
 from bench.results.figures.canvas import GREY, STYLE, Drawing
 from bench.results.ranking import Standings
 
@@ -17,6 +17,8 @@ _PAINTERS = (
     scatter.tradeoffs,
     bars.cost,
     sweeps.sweeps,
+    refinement.gains,
+    refinement.row_counts,
     comparisons.critical_difference,
     comparisons.wins,
 )

@@ -1,0 +1,1 @@
+"""The TARDIS paper's experiments: what refinement adds to a backbone, and what more rows do."""
