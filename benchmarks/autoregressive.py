@@ -1,7 +1,7 @@
 """The autoregressive loop against tabpfn-extensions' generator, on the embedded checkpoint.
 
     pip install tabpfn-extensions==0.6.3
-    python benchmarks/autoregressive.py [--datasets concrete,healthcare] [--permutations 3,1]
+    python benchmarks/autoregressive.py [--datasets fish,fiat500] [--permutations 3,1]
 
 Both sides have one estimator, temperature 1, every training row as context and every earlier
 column as an input, and make as many rows as they were given. Times are CPU seconds on one thread.
@@ -67,7 +67,7 @@ def measured(make: Callable[[], pd.DataFrame], scorer: Scorer) -> dict[str, floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", default="concrete,healthcare")
+    parser.add_argument("--datasets", default="fish,fiat500")
     parser.add_argument("--permutations", default="3,1")
     args = parser.parse_args()
     torch.set_num_threads(1)
