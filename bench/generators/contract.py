@@ -32,7 +32,8 @@ class Context:
     """The `time.monotonic()` reading by which `fit` should return."""
     threads: int = 1
     cache: Path | None = None
-    """An owner-only folder for weights and embeddings, shared by the fits on these very rows."""
+    """An owner-only folder for weights and embeddings, shared by the fits on these very rows.
+    Set `notes["reused_seconds"]` to the time that it saved, which then counts as fitting time."""
     report: Callable[..., None] = _ignore_progress
     """`report(fraction_done, loss)`. The tuner prunes on the loss, by raising from this call."""
     notes: dict[str, Any] = field(default_factory=dict)

@@ -19,7 +19,7 @@ import psutil
 from bench.runner import memory
 from bench.runner.tasks import Limits
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 LOAD_SECONDS = 1800.0
 """Imports and compilation come before a task's own clock starts, and get this long."""
 IDLE_BYTES = 1536 * 2**20
@@ -62,7 +62,7 @@ class _Meter:
     def read(self) -> None:
         now = time.monotonic()
         # Listing children walks every process on the machine, so it is done less often.
-        if now - self._listed > 0.5:
+        if now - self._listed > min(5, 0.3 + self.seconds / 10):
             self._family, self._listed = memory.family(self._process), now
         self.seconds = now - self._start
         self.cpu_seconds = max(self.cpu_seconds, memory.cpu_seconds(self._family) - self._cpu_base)

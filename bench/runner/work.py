@@ -50,6 +50,7 @@ def generate(
     link.ask("phase", "sample")
     start = time.perf_counter()
     table = fitted.sample(_rows(model, ref), ref.seed_for("sample"))
+    fit_seconds += context.notes.get("reused_seconds", 0.0)
     costs = {"fit_seconds": fit_seconds, "sample_seconds": time.perf_counter() - start}
     with replacing(path) as scratch:
         load_split(ref).schema.with_integers(table).to_parquet(scratch, index=False)
