@@ -1,5 +1,6 @@
 """Resident memory and CPU time of a process together with those it started."""
 
+import ctypes
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,12 @@ def cpu_seconds(processes: list[psutil.Process]) -> float:
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])
     return total
+
+
+def release_freed() -> None:
+    """Have glibc hand back freed memory, whose reuse would otherwise not show as growth."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def reset_peak(process: psutil.Process) -> None:

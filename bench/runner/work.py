@@ -23,6 +23,7 @@ from bench.generators.fitting import Fitted, fit
 from bench.generators.independent import Independent
 from bench.generators.origins import Importable
 from bench.results.profile import profile_synthetic
+from bench.runner.memory import release_freed
 from bench.runner.tasks import Model, SplitRef
 from bench.runner.worker import CodeChanged, Link, Pruned
 from bench.runner.workspace import load_split
@@ -82,6 +83,7 @@ def _fit(
         _warm.add(choice.name)
     generator = choice.build(model.preset)
     _use_threads(model.threads)
+    release_freed()
     link.ask("phase", "fit")
     start = time.monotonic()
     context = Context(
