@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--rounds", 1, "backbone: passes over the tables"),
         ("--synthetic", 0, "backbone: synthetic tables"),
         ("--views", 1, "backbone: random selections of rows and columns from each real table"),
-        ("--cells", 1, "cells in a batch; lower it on a CPU"),
+        ("--cells", 1, "cells in a batch; raise it on a GPU"),
         ("--seed", 0, "the seed of the weights, the tasks and the batches"),
     ):
         parser.add_argument(flag, type=_at_least(low), metavar="N", help=help)

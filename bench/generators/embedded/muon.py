@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from bench.generators.neural.training import Loss, Update
+
 # Of the quintic Newton-Schulz iteration, as published with Muon.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
 MOMENTUM = 0.9
@@ -56,7 +58,7 @@ class Muon:
     def state(self) -> list[Tensor]:
         return [*self.parameters, *self._momenta, *self._means, *self._squares, *self._counts]
 
-    def apply(self, gradients: Iterator[Tensor], rate: Tensor) -> None:
+    def apply(self, gradients: Iterator[Tensor], rate: float) -> None:
         """Take one gradient for each of `parameters` from `gradients`, and step."""
         rate = rate * self._rate_factor
         for group, momentum in zip(self._groups, self._momenta, strict=True):
@@ -85,11 +87,22 @@ class Muon:
         )
 
 
-def descend(loss: Tensor, optimisers: Sequence[Muon], rate: Tensor) -> Tensor:
-    """One step on `loss`. Nothing here waits for the device, so a CUDA graph can record it."""
+def descend(loss: Tensor, optimisers: Sequence[Muon], rate: float) -> Tensor:
+    """One step of each of `optimisers` on `loss`."""
     wanted = [it for optimiser in optimisers for it in optimiser.parameters]
     gradients = iter(torch.autograd.grad(loss, wanted, materialize_grads=True))
     with torch.no_grad():
         for optimiser in optimisers:
             optimiser.apply(gradients, rate)
     return loss.detach()
+
+
+class MuonUpdate(Update):
+    """For the shared training loop."""
+
+    def __init__(self, optimiser: Muon, loss: Loss, learning_rate: float) -> None:
+        super().__init__([], loss, learning_rate)
+        self._optimiser = optimiser
+
+    def step(self, batch: Sequence[Tensor], rate_factor: float = 1.0) -> Tensor:
+        return descend(self._loss(*batch), [self._optimiser], self._learning_rate * rate_factor)

@@ -12,7 +12,7 @@ from bench.generators.embedded import MAX_CLASSES, ROLES, Role, model_path
 from bench.storage import replacing
 
 BUCKETS = 128
-WIDTH, LAYERS = 64, 6
+WIDTH, LAYERS = 64, 4
 # Rows are packed into sequences of about this many tokens for the attention between features.
 PACKED_TOKENS, MOST_PACKED = 64, 16
 
@@ -69,7 +69,7 @@ class Twins(nn.Module):
         `x` holds the context rows and then the queries, scaled by the context's statistics, with
         NaN for gaps. The first tasks have the context's `classes`, and the rest its `values`.
         `columns` are the random vectors that tell features apart. The library's own forward pass
-        gives the same result, but waits for the device, and is slow on short sequences.
+        gives the same result, but takes one kind of target and fixed column vectors.
         """
         body, (rows, context) = self.classifier, (x.shape[1], classes.shape[1])
         cells = body.feature_group_embedder(_with_flag(x.nan_to_num(), x.isnan()))

@@ -1,7 +1,6 @@
 """Pretrain the embedded classifier and regressor on tasks from the prior."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from bench.generators.embedded.muon import Muon, descend, matrices_of
 from bench.generators.embedded.network import WIDTH, Twins, bucket_borders
 from bench.generators.embedded.prior import Prior
-from bench.generators.embedded.stages import Replayer, rate_factor, run_stages
+from bench.generators.embedded.stages import rate_factor, run_stages
 from bench.generators.neural.training import seeded
 
 # (features, context rows). A network learns to read its context on the easy shapes first.
@@ -28,8 +27,8 @@ STEPS_PER_STAGE = len(SHAPES)
 
 @dataclass(frozen=True)
 class EncoderRecipe:
-    steps: int = 12_000
-    cells: int = 80_000
+    steps: int = 3600
+    cells: int = 2500
     """About how many cells the tasks of one step hold."""
     seed: int = 0
 
@@ -55,9 +54,7 @@ class Objective(nn.Module):
         columns = torch.randn(2 * half, features, WIDTH // 4, device=device)
         # cuDNN's attention is left out, because it plans anew for every shape.
         kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-        half_precision = torch.autocast(
-            "cuda", torch.bfloat16, enabled=device.type == "cuda", cache_enabled=False
-        )
+        half_precision = torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda")
         with half_precision, sdpa_kernel(kernels, set_priority=True):
             tokens = self.twins(x, classes[:, :context].float(), values[:, :context], columns)
         cells, targets = tokens[:, :, :-1].float(), tokens[:, :, -1].float()
@@ -99,28 +96,17 @@ def pretrain_encoder(recipe: EncoderRecipe, folder: Path, device: str) -> None:
     with seeded(recipe.seed, "cpu"):
         objective = Objective(recipe.cells).to(device)
     matrices = matrices_of(objective.twins.classifier.blocks)
-    rate, total = torch.zeros((), device=device), torch.zeros((), device=device)
     optimiser = Muon(objective.parameters(), matrices, WEIGHT_DECAY)
 
-    def take_step(shape: tuple[int, int]) -> None:
-        total.add_(descend(objective(*shape), [optimiser], rate))
-
-    easy, mixed = (
-        [partial(take_step, _within(recipe.cells, *shape)) for shape in shapes]
-        for shapes in (EASY_SHAPES, SHAPES)
-    )
-    replayer = Replayer(device)
+    def take_step(step: int) -> Tensor:
+        shapes = EASY_SHAPES if step < min(EASY_STEPS, recipe.steps // 4) else SHAPES
+        # The stride, which shares no factor with either length, alternates narrow and wide.
+        loss = objective(*_within(recipe.cells, *shapes[7 * step % len(shapes)]))
+        return descend(loss, [optimiser], LEARNING_RATE * rate_factor((step + 0.5) / recipe.steps))
 
     def stage(index: int) -> dict[str, float]:
         steps = range(recipe.steps)[index * STEPS_PER_STAGE : (index + 1) * STEPS_PER_STAGE]
-        total.zero_()
-        for step in steps:
-            done = (step + 0.5) / recipe.steps
-            rate.fill_(LEARNING_RATE * rate_factor(done))
-            choices = easy if step < min(EASY_STEPS, recipe.steps // 4) else mixed
-            # The stride, which shares no factor with either length, alternates narrow and wide.
-            replayer.run(choices[7 * step % len(choices)])
-        return {"prediction": float(total) / len(steps)}
+        return {"prediction": float(torch.stack([take_step(step) for step in steps]).mean())}
 
     state = optimiser.state()
     stages = -(-recipe.steps // STEPS_PER_STAGE)

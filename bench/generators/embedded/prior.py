@@ -3,7 +3,7 @@
 Hidden causes pass through a random network to give dependent features. Some become categories or
 whole numbers, and others are skewed or gain a spike. The target mixes random linear, neural,
 periodic, tree and product functions of a few features, or is itself one of the causes.
-Tensors are (tasks, rows, columns). No shape depends on a draw, so a CUDA graph can record this.
+Tensors are (tasks, rows, columns).
 """
 
 import math

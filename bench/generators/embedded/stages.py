@@ -1,4 +1,4 @@
-"""What long pretraining runs need: CUDA graphs for speed, and checkpoints to resume from."""
+"""What long pretraining runs share: their schedule, and checkpoints to resume from."""
 
 import json
 import logging
@@ -23,34 +23,6 @@ log = logging.getLogger(__name__)
 def rate_factor(done: float) -> float:
     """The learning rate's rise, plateau and fall, by the share of the steps done."""
     return min(done / WARMUP_SHARE, 1, (1 - done) / DECAY_SHARE)
-
-
-class Replayer:
-    """Runs training steps. On CUDA it records each as a graph, since small networks otherwise
-    spend most of their time launching kernels."""
-
-    def __init__(self, device: str) -> None:
-        self._on_cuda = torch.device(device).type == "cuda"
-        self._graphs: dict[Callable[[], None], torch.cuda.CUDAGraph] = {}
-        if self._on_cuda:
-            self._pool, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
-
-    def run(self, step: Callable[[], None]) -> None:
-        """`step` has fixed shapes, never waits for the device, and writes its results in place."""
-        if not self._on_cuda:
-            step()
-        elif step in self._graphs:
-            self._graphs[step].replay()
-        else:
-            graph = self._graphs[step] = torch.cuda.CUDAGraph()
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                step()
-                # Recording runs nothing, so this call has still taken exactly one step.
-                graph.capture_begin(self._pool)
-                step()
-                graph.capture_end()
-            torch.cuda.current_stream().wait_stream(self._stream)
 
 
 def run_stages(

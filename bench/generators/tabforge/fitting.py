@@ -11,19 +11,19 @@ from torch import Tensor, nn
 from bench.errors import BenchError
 from bench.generators.contract import Context
 from bench.generators.embedded import ROLES, Role
-from bench.generators.embedded.muon import Muon, matrices_of
+from bench.generators.embedded.muon import Muon, MuonUpdate, matrices_of
 from bench.generators.neural.diffusion import SIGMA_MIN, noise_levels, sample_in_batches, solve
 from bench.generators.neural.training import Loss, Plan, evaluate, mean_loss, seeded, train
 from bench.generators.tabforge.backbone import Backbone, Sizes, read_backbone
 from bench.generators.tabforge.embeddings import FrozenEncoder
 from bench.generators.tabforge.generator import TabForge
 from bench.generators.tabforge.model import TableModel
-from bench.generators.tabforge.preparation import Embedder
-from bench.generators.tabforge.updates import ReplayedUpdate
+from bench.generators.tabforge.preparation import Embedder, Prepared
 from bench.storage import derive_seed
 
 # Of a default fit: the cells in a batch, and the steps of the denoiser and of the decoder.
-BATCH_CELLS, BATCH_ROWS, DENOISER_STEPS, DECODER_STEPS = 1024, (16, 128), 800, 250
+BATCH_CELLS, BATCH_ROWS, DENOISER_STEPS, DECODER_STEPS = 1024, (16, 128), 600, 200
+VALIDATION_BATCHES = 6
 TRAINING_ROW_NOISE = 0.1
 """The authors' σ_init, in standard deviations of an embedding."""
 
@@ -70,33 +70,34 @@ class Fit:
             found = embedder_for(settings, context.device, sizes.components).prepare(
                 table, context.validation, context.schema, context.seed, context.cache
             )
-            backbone = _starting_point(stored, sizes, found.space.mean.shape[-1])
+            width = found.space.mean.shape[-1]
+            backbone = _starting_point(stored, sizes, width)
             self._model = model = TableModel(backbone, found.layout, found.space, found.train[0])
-        self._quantiles, self._layout = found.quantiles, found.layout
-        self._shape = found.train[0].shape[1:]
+        if found.reused_seconds:
+            context.notes["reused_seconds"] = found.reused_seconds
+        self._quantiles, self._shape = found.quantiles, found.train[0].shape[1:]
         self._bank = found.train[0] if settings.start == "train" else None
-        self._floats = (
-            len(context.schema)
-            * max(
-                backbone.sizes.embedding_dimension * sizes.denoiser_ffn_factor,
-                len(context.schema) * sizes.denoiser_heads,
-            )
-            + model.blocks.width
-        )
+        tokens, hidden = len(context.schema), width * sizes.denoiser_ffn_factor
+        self._floats = tokens * max(hidden, tokens * sizes.denoiser_heads) + model.blocks.width
+        self._train(backbone, found, context)
+        validate = mean_loss(model.reconstruction_loss, found.validation, at_most=512, batch=128)
+        self.loss = evaluate(model, validate, context)
+
+    def _train(self, backbone: Backbone, found: Prepared, context: Context) -> None:
+        settings, model = self._settings, self._model
 
         def run(part: nn.Module, stack: nn.Module, loss: Loss, tensors: int, plan: Plan) -> None:
             matrices = matrices_of(stack) if settings.optimiser == "muon" else []
             optimiser = Muon(part.parameters(), matrices)
-            update = ReplayedUpdate(optimiser, loss, settings.learning_rate, context.device)
-            rows = min(6 * plan.batch_size, plan.steps * plan.batch_size // 20 + 1)
+            update = MuonUpdate(optimiser, loss, settings.learning_rate)
+            rows = plan.batch_size * min(VALIDATION_BATCHES, math.ceil(plan.steps / 50))
             validate = mean_loss(loss, found.validation[:tensors], rows, rows, plan.batch_size)
             train(part, [update], found.train[:tensors], validate, plan, context)
 
-        first, second = self._plans(len(table), len(context.schema))
+        first, second = self._plans(*found.train[0].shape[:2])
         run(model.denoiser, backbone.denoiser, model.denoiser.loss, 1, first)
         reconstruction = partial(model.reconstruction_loss, source=settings.decoder_input)
         run(model.decoder, backbone.decoder, reconstruction, 3, second)
-        self.loss = evaluate(model, mean_loss(model.reconstruction_loss, found.validation), context)
 
     def _plans(self, rows: int, columns: int) -> tuple[Plan, Plan]:
         settings, (least, most) = self._settings, BATCH_ROWS

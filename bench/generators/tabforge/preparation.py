@@ -1,5 +1,6 @@
 """From a table to the latents that TabFORGE learns from, for fitting and for pretraining alike."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ class Prepared:
     train: list[Tensor]
     """Latents, numbers and codes."""
     validation: list[Tensor]
+    reused_seconds: float
+    """What the embeddings once took, if they came from the cache."""
 
 
 @dataclass(frozen=True)
@@ -60,30 +63,35 @@ class Embedder:
             return found[:, : cells.shape[1]].contiguous()
 
         if cache is None:
-            embeddings = embed()
+            embeddings, reused = embed(), 0.0
         else:
             settings = (encoder.identity, self.folds, self.context_rows, seed, self.device)
             key = digest(settings, table_digest(table), known, schema.target)
-            embeddings = _cached(cache / f"embeddings-{key}.safetensors", embed).to(self.device)
+            embeddings, reused = _cached(cache / f"embeddings-{key}.safetensors", embed)
+            embeddings = embeddings.to(self.device)
         if self.shows_label and layout.has_target:
             embeddings[:, -1] += _label_vectors(cells[:, -1], layout, embeddings[:known, -1])
         space = LatentSpace(embeddings[:known], cells[:known], self.components)
         data = (space.encode(embeddings), numbers, codes)
         train_part, validation_part = ([it[part] for it in data] for part in _cut_at(known))
-        return Prepared(quantiles, layout, space, train_part, validation_part)
+        return Prepared(quantiles, layout, space, train_part, validation_part, reused)
 
 
 def _cut_at(position: int) -> tuple[slice, slice]:
     return slice(position), slice(position, None)
 
 
-def _cached(path: Path, compute: Callable[[], Tensor]) -> Tensor:
+def _cached(path: Path, compute: Callable[[], Tensor]) -> tuple[Tensor, float]:
+    """The embeddings, and the seconds saved by reading them from `path`."""
     if path.exists():
-        return load_file(path)["embeddings"].clone()
-    embeddings = compute()
+        stored = load_file(path)
+        return stored["embeddings"].clone(), float(stored["seconds"])
+    began = time.monotonic()
+    embeddings = compute().cpu()
+    seconds = torch.tensor(time.monotonic() - began)
     with replacing(path) as scratch:
-        save_file({"embeddings": embeddings.cpu()}, scratch)
-    return embeddings
+        save_file({"embeddings": embeddings, "seconds": seconds}, scratch)
+    return embeddings, 0.0
 
 
 def _label_vectors(labels: Tensor, layout: Layout, tokens: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from bench.errors import BenchError
 from bench.generators.completion import Completion
 from bench.generators.embedded.muon import Muon, descend, matrices_of
 from bench.generators.embedded.prior import Prior
-from bench.generators.embedded.stages import Replayer, rate_factor, run_stages
+from bench.generators.embedded.stages import rate_factor, run_stages
 from bench.generators.neural.training import seeded
 from bench.generators.tabforge.backbone import Backbone
 from bench.generators.tabforge.fitting import embedder_for, sizes_for
@@ -35,12 +35,12 @@ DENOISER_STEPS, DECODER_STEPS = 2, 1
 
 @dataclass(frozen=True)
 class BackboneRecipe:
-    rounds: int = 160
-    synthetic: int = 56
+    rounds: int = 120
+    synthetic: int = 14
     """How many tables to draw from the encoder's prior."""
-    views: int = 4
+    views: int = 2
     """How many random selections of rows, columns and target to take from each real table."""
-    cells: int = 8192
+    cells: int = 768
     """About how many cells a batch holds."""
     seed: int = 0
 
@@ -82,11 +82,11 @@ def _tables(
 class _Phase:
     """The denoiser's or the decoder's training over all tables."""
 
-    def __init__(self, shared: Sequence[nn.Module], steps: int, rate: Tensor) -> None:
+    def __init__(self, shared: Sequence[nn.Module], steps: int) -> None:
         self._shared = list(nn.ModuleList(shared).parameters())
         self.optimisers = [Muon(self._shared, matrices_of(shared[0]), WEIGHT_DECAY)]
-        self.steps: list[Callable[[], None]] = []
-        self.repeats, self.total, self._rate = steps, torch.zeros_like(rate), rate
+        self.steps: list[Callable[[float], Tensor]] = []
+        self.repeats = steps
 
     def add(
         self, part: nn.Module, loss: Callable[..., Tensor], data: Sequence[Tensor], batch: int
@@ -95,9 +95,9 @@ class _Phase:
         own = [it for it in part.parameters() if all(it is not other for other in self._shared)]
         optimisers = [self.optimisers[0], Muon(own, rate_factor=OWN_RATE_FACTOR)]
 
-        def take_step() -> None:
-            rows = torch.randint(len(data[0]), (batch,), device=self.total.device)
-            self.total.add_(descend(loss(*(it[rows] for it in data)), optimisers, self._rate))
+        def take_step(rate: float) -> Tensor:
+            rows = torch.randint(len(data[0]), (batch,), device=data[0].device)
+            return descend(loss(*(it[rows] for it in data)), optimisers, rate)
 
         self.optimisers.append(optimisers[1])
         self.steps.append(take_step)
@@ -116,11 +116,10 @@ def pretrain_backbone(
     embedder = embedder_for(settings, device, sizes.components)
     encoder = embedder.open_encoder("classifier")
     sizes = replace(sizes, embedding_dimension=encoder.width)
-    rate = torch.zeros((), device=device)
     with seeded(recipe.seed, device):
         backbone = Backbone(sizes).to(device)
-        denoiser = _Phase([backbone.denoiser, backbone.projections], DENOISER_STEPS, rate)
-        decoder = _Phase([backbone.decoder], DECODER_STEPS, rate)
+        denoiser = _Phase([backbone.denoiser, backbone.projections], DENOISER_STEPS)
+        decoder = _Phase([backbone.decoder], DECODER_STEPS)
         for position, (table, schema) in enumerate(_tables(real, recipe)):
             found = embedder.prepare(
                 table, table.iloc[:0], schema, derive_seed(recipe.seed, position)
@@ -134,17 +133,15 @@ def pretrain_backbone(
             "There is nothing to pretrain on. Give --datasets, or --synthetic above 0."
         )
     log.info("backbone: embedded %d tables", tables)
-    phases, replayer = {"denoiser": denoiser, "decoder": decoder}, Replayer(device)
+    phases = {"denoiser": denoiser, "decoder": decoder}
 
     def run_round(index: int) -> dict[str, float]:
-        rate.fill_(LEARNING_RATE * rate_factor((index + 0.5) / recipe.rounds))
-        for phase in phases.values():
-            phase.total.zero_()
+        rate = LEARNING_RATE * rate_factor((index + 0.5) / recipe.rounds)
+        losses: dict[str, list[Tensor]] = {name: [] for name in phases}
         for table in torch.randperm(tables).tolist():
-            for phase in phases.values():
-                for _ in range(phase.repeats):
-                    replayer.run(phase.steps[table])
-        return {name: float(it.total) / tables / it.repeats for name, it in phases.items()}
+            for name, phase in phases.items():
+                losses[name] += [phase.steps[table](rate) for _ in range(phase.repeats)]
+        return {name: float(torch.stack(found).mean()) for name, found in losses.items()}
 
     state = [it for phase in phases.values() for each in phase.optimisers for it in each.state()]
     identity = {
