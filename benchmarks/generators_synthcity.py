@@ -3,7 +3,8 @@
     python benchmarks/generators_synthcity.py [RUN_FOLDER]
 
 It takes about half a CPU-hour, and resumes. Both sides are timed in CPU-seconds, from the start of
-`fit` to the end of `sample`, without imports.
+`fit` to the end of `sample`, without imports. A peer that is stopped at the time limit has no
+scores, and its ratio is a lower bound.
 """
 
 import sys
@@ -21,7 +22,9 @@ QUALITY = ["shape", "local_utility"]
 def main(out: str = "runs/synthcity") -> None:
     peers = {ours: f"synthcity/{theirs}" for ours, theirs in PEERS.items()}
     generators = [name for pair in peers.items() for name in pair]
-    result = bench.run(generators, TABLES, repeats=1, metrics=QUALITY, device="cpu", out=out)
+    result = bench.run(
+        generators, TABLES, repeats=1, metrics=QUALITY, device="cpu", time_limit="6m", out=out
+    )
     table = result.scores.pivot(index=["generator", "dataset"], columns="metric", values="value")
     for cell in result.manifest.cells:
         if record := RunFolder(out).read_record(cell.generate):

@@ -20,6 +20,7 @@ LEAST_EXCESS_OF_COPIES = 0.01
 
 _COMPARED_SHARE = {"tabforge": 0.1, "tardis": 0.05}
 """The smallest part of a table that these scores rest on: its validation rows."""
+_UNSEEN_PER_COMPARED = {"tabforge": 3, "tardis": 1}
 _VARIANCE_TIMES_ROWS = {"dcr_share": 1 / 2, "membership_auc": 1 / 6}
 """Without memorising. The first is twice a coin's, since real and synthetic rows are both samples;
 the second is that of the Mann-Whitney statistic."""
@@ -74,6 +75,9 @@ def find_memorising(summary: Summary) -> Memorising:
         limit = (z * (sign.variance / repeats) ** 0.5).clip(lower=sign.least, axis=0)
         beyond = sign.excess > limit
         checked |= beyond | (limit.lt(sign.of_a_copy, axis=0) & sign.excess.notna())
+        if sign.metric in _VARIANCE_TIMES_ROWS:
+            beyond |= _beyond_on_average(sign, repeats, z, summary)
+            checked |= beyond
         if not direct:
             # Crowding into dense regions lowers authenticity too, so it must be low on most tables.
             beyond &= 2 * beyond.sum() > checked.sum()
@@ -81,6 +85,18 @@ def find_memorising(summary: Summary) -> Memorising:
         for label in beyond.columns[beyond.any()]:
             signs[label].append(sign.metric)
     return Memorising(flagged, checked, signs, [sign.metric for sign in found])
+
+
+def _beyond_on_average(
+    sign: _Sign, repeats: pd.DataFrame, z: float, summary: Summary
+) -> pd.DataFrame:
+    """An excess that no small table proves alone can be plain over several. A mean is little moved
+    by the rare score that rests on the validation rows, so the unseen rows set its noise."""
+    unseen = _UNSEEN_PER_COMPARED[summary.manifest.settings.get("protocol", "tabforge")]
+    tables = sign.excess.count()
+    error = (sign.variance / repeats / unseen).sum() ** 0.5 / tables
+    is_high = (tables > 1) & (sign.excess.mean() > (z * error).clip(lower=LEAST_EXCESS))
+    return (sign.excess > LEAST_EXCESS) & is_high
 
 
 def _direct_signs(summary: Summary) -> Iterator[_Sign]:

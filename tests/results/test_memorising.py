@@ -29,6 +29,15 @@ def test_repeats_add_evidence():
     assert answer("dcr_share", {"g": [0.62] * 3}, rows=1000) == "yes"
 
 
+def test_small_tables_add_up_to_evidence():
+    def over(tables, share):
+        return found_in({"dcr_share": {f"d{it}": {"g": share} for it in range(tables)}}, rows=600)
+
+    assert over(2, 0.58).answer("g") == "no"
+    assert over(8, 0.58).describe("g") == "yes 8/8"
+    assert over(40, 0.54).answer("g") == "no"
+
+
 def test_no_clean_bill_where_a_copy_would_pass():
     assert answer("dcr_share", {"g": 0.5}, rows=40) == "unknown"
     assert answer("dcr_share", {"g": 0.5, "real-train": 0.53}) == "unknown"
