@@ -14,3 +14,11 @@ def isolated_cache(tmp_path_factory):
         patch.setenv("BENCH_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("BENCH_DATA_DIR", raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def device():
+    """Where the contract suite runs: on a GPU if there is one."""
+    from bench.machine import gpus
+
+    return "cuda" if gpus() else "cpu"

@@ -63,10 +63,10 @@ def test_each_level_has_one_word_whatever_it_holds(levels):
     assert first.opening != second.opening
 
 
-def test_it_keeps_the_contract(llm):
+def test_it_keeps_the_contract(llm, device):
     choice = choose("great").with_options({"llm": llm})
     assert choice.prepare("quick") is None
-    assert {it.case: it.problem for it in check(choice) if it.problem} == {}
+    assert {it.case: it.problem for it in check(choice, device) if it.problem} == {}
 
 
 def test_fine_tuning_learns_a_dependence(llm):
@@ -77,16 +77,12 @@ def test_fine_tuning_learns_a_dependence(llm):
     assert (sample["x"] == 3 * sample["group"].cat.codes).mean() > 0.9
 
 
-def test_an_untrained_model_still_fills_wide_rows_within_bounds(llm):
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 30)).round(2)).add_prefix("x")
+@pytest.mark.parametrize("columns", [30, 150], ids=["within the window", "beyond it"])
+def test_an_untrained_model_still_fills_wide_rows_within_bounds(llm, columns):
+    cells = np.random.default_rng(0).normal(size=(40, columns)).round(2)
+    table = pd.DataFrame(cells).add_prefix("x")
     sample = fitted_on(Great().configure(llm=llm, steps=1, batch_size=1), table).sample(9, 0)
     assert ((sample >= table.min()) & (sample <= table.max())).all().all()
-
-
-def test_a_row_too_long_for_the_model_is_refused_before_training(llm):
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 90))).add_prefix("x")
-    with pytest.raises(BenchError, match="the model reads 512"):
-        fitted_on(Great().configure(llm=llm), table)
 
 
 def test_a_wrong_folder_is_named(tmp_path):

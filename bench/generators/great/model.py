@@ -11,7 +11,6 @@ from torch.nn import functional
 from transformers import AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
-from bench.errors import BenchError
 from bench.generators.contract import Context
 from bench.generators.great.clauses import Tokens, clauses_for
 from bench.generators.marginal import Marginal
@@ -59,12 +58,8 @@ class RowModel:
         columns = [*self._schema.numerical, *self._schema.categorical]
         self._clauses = clauses_for(columns, cells, tokenise)
         self._marginals = [Marginal(values) for values in cells.T]
-        self._length = sum(len(it.opening) + it.spelling.longest for it in self._clauses)
-        if self._length > (limit := getattr(model.config, "max_position_embeddings", np.inf)):
-            raise BenchError(
-                f"A row of this table takes up to {self._length} tokens, and the model reads "
-                f"{limit}. Use fewer columns or shorter names, or choose another llm."
-            )
+        length = sum(len(it.opening) + it.spelling.longest for it in self._clauses)
+        self._window = min(length, getattr(model.config, "max_position_embeddings", length))
         self._vocabulary = sorted(set().union(*(it.spelling.vocabulary for it in self._clauses)))
         self._place = {token: place for place, token in enumerate(self._vocabulary)}
         self._head = model.get_output_embeddings().weight[self._vocabulary].float().to(self._device)
@@ -89,13 +84,20 @@ class RowModel:
         return train(self._adapters, [update], [rows], validate, plan, self._context)
 
     def loss(self, rows: Tensor) -> Tensor:
-        texts, places, choices, answers = [], [], [], []
+        """A row that is longer than the model's window is cut to the clauses that fit."""
+        texts, places, choices, answers, clauses = [], [], [], [], 0
         for row, cells in enumerate(rows.tolist()):
             text: list[int] = []
             for position in torch.randperm(len(cells)).tolist():
-                spelling = self._clauses[position].spelling
+                opening, spelling = (
+                    self._clauses[position].opening,
+                    self._clauses[position].spelling,
+                )
                 word = spelling.spell(cells[position])
-                text += self._clauses[position].opening
+                if len(text) + len(opening) + len(word) > self._window:
+                    break
+                text += opening
+                clauses += 1
                 for length, token in enumerate(word):
                     if len(allowed := spelling.allowed(word[:length])) > 1:
                         places.append((row, len(text) - 1))
@@ -108,12 +110,12 @@ class RowModel:
         states = self._body(input_ids=tokens, use_cache=False).last_hidden_state
         logits = self._logits(states[tuple(torch.tensor(places).T)], choices)
         wanted = torch.tensor(answers, device=self._device)
-        return functional.cross_entropy(logits, wanted, reduction="sum") / rows.numel()
+        return functional.cross_entropy(logits, wanted, reduction="sum") / clauses
 
     def sample(self, rows: int, seed: int, temperature: float) -> pd.DataFrame:
         rng = np.random.default_rng(seed)
         cells = np.empty((rows, len(self._clauses)))
-        size = max(8, BATCH_TOKENS // self._length)
+        size = max(8, BATCH_TOKENS // self._window)
         with sampling(seed, self._device):
             for start in range(0, rows, size):
                 self._decode([self._write(it, rng) for it in cells[start:][:size]], temperature)
@@ -140,15 +142,19 @@ class RowModel:
     def _decode(
         self, writers: list[Generator[Sequence[int], int, None]], temperature: float
     ) -> None:
-        """All rows advance by one token a step, and each ends within `_length` steps."""
+        """All rows advance by one token a step. When the window is full, its older half goes."""
         tokens, cache = [next(writer)[0] for writer in writers], None
+        read: list[list[int]] = []
         while any(choices := list(_advance(writers, tokens))):
-            given = torch.tensor(tokens, device=self._device)[:, None]
+            read.append(tokens)
+            if len(read) > self._window:
+                read, cache = read[-(self._window // 2) :], None
+            given = torch.tensor(read if cache is None else [tokens], device=self._device).T
             output = self._body(input_ids=given, cache=cache, use_cache=True)
             cache = output.cache
             tokens = [allowed[0] if allowed else 0 for allowed in choices]
             if asked := [row for row, allowed in enumerate(choices) if len(allowed) > 1]:
-                states = output.last_hidden_state[asked, 0]
+                states = output.last_hidden_state[asked, -1]
                 logits = self._logits(states, [choices[row] for row in asked]) / temperature
                 drawn = torch.multinomial(logits.softmax(-1), 1)[:, 0].tolist()
                 for row, place in zip(asked, drawn, strict=True):
