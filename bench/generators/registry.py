@@ -69,6 +69,17 @@ class Choice:
         return self.name in catalog()
 
     @property
+    def is_as_listed(self) -> bool:
+        """Whether the catalog alone describes it, without the slow import of its model."""
+        return self.is_built_in and not self.options
+
+    @property
+    def is_tunable(self) -> bool:
+        if self.is_as_listed:
+            return catalog()[self.name].get("tunable", True)
+        return bool(self.search_space())
+
+    @property
     def may_use_gpu(self) -> bool:
         return not self.is_built_in or "torch" in _EXTRA_MODULES.get(self.extra or "", ())
 
@@ -130,10 +141,12 @@ class Choice:
             return str(error)
         return None
 
-    def listed_fix(self) -> str | None:
+    def listed_fix(self, preset: str = "standard") -> str | None:
         """`unavailable`, without the slow import of a model that needs only its extra."""
         needs_weights = catalog().get(self.name, {}).get("family") == "foundation"
-        return self.unavailable() if needs_weights or not self.listed else self.missing_extra()
+        return (
+            self.unavailable(preset) if needs_weights or not self.listed else self.missing_extra()
+        )
 
     def unavailable(self, preset: str = "standard") -> str | None:
         """What to do so that it can run here, or None if it can."""
@@ -167,7 +180,7 @@ def catalog() -> dict[str, dict[str, Any]]:
 
 def catalog_card(name: str) -> Card:
     entry = catalog()[name]
-    return Card(**{key: entry[key] for key in entry.keys() - {"class", "extra", "fast"}})
+    return Card(**{key: entry[key] for key in entry.keys() - {"class", "extra", "fast", "tunable"}})
 
 
 def registered() -> dict[str, Choice]:

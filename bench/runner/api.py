@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -75,9 +74,9 @@ def run(
     if study.executor == "slurm" and not study.dry_run:
         slurm.require_cluster()
     planner = Planner(study)
-    folder = RunFolder(Path(study.out or _default_folder(planner)).expanduser().absolute())
     if study.dry_run:
-        return forecast(planner, folder)
+        return forecast(planner)
+    folder = planner.folder
     with _exclusive(folder):
         private = workspace.workspace_of(folder.path)
         try:
@@ -85,13 +84,6 @@ def run(
         finally:
             if not slurm.has_live_jobs(folder):
                 workspace.clear(private)
-
-
-def _default_folder(planner: Planner) -> Path:
-    study = planner.study
-    is_named = isinstance(study.datasets, list) and isinstance(study.datasets[0], str)
-    name = Path(study.datasets[0]).stem if is_named else planner.sources[0].name
-    return Path("runs") / re.sub(r"[^\w-]+", "_", f"{name}-{study.preset}")
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from bench.datasets.sources import CatalogSource
 from bench.errors import Unavailable
-from bench.results.store import RunFolder
 from bench.runner.local import default_jobs
 from bench.runner.plan import Entrant, Planner
 from bench.runner.progress import spell_duration
@@ -44,12 +43,12 @@ def tuning_seconds(study: Study, splits: int) -> float:
     return study.tune.seconds or (study.tune.trials or 0) * study.time_limit * splits
 
 
-def forecast(planner: Planner, folder: RunFolder) -> Forecast:
+def forecast(planner: Planner) -> Forecast:
     study, entrants = planner.study, [it for it in planner.entrants if not it.unavailable]
     unavailable = {it.label: it.unavailable for it in planner.entrants if it.unavailable}
     if planner.panel_fix:
         unavailable[f"the {study.panel} panel"] = planner.panel_fix
-    done = _tasks_done(planner, folder, unavailable)
+    done = _tasks_done(planner, unavailable)
     tables = sum(source.name not in unavailable for source in planner.sources)
     splits, tuners = tables * study.repeats, _count(entrants, "is_tuned")
     shared = study.repeats if study.tune_mode == "paper" else 1
@@ -63,7 +62,7 @@ def forecast(planner: Planner, folder: RunFolder) -> Forecast:
     workers = study.array_width if is_slurm else study.jobs or default_jobs(study.threads, uses_gpu)
     return Forecast(
         f"{tables} datasets x {len(entrants)} generators (references included) x "
-        f"{study.repeats} repeats, into {folder.path}",
+        f"{study.repeats} repeats, into {planner.folder.path}",
         tasks,
         done,
         unavailable,
@@ -77,8 +76,9 @@ def _count(entrants: list[Entrant], attribute: str) -> int:
     return sum(bool(getattr(entrant, attribute)) for entrant in entrants)
 
 
-def _tasks_done(planner: Planner, folder: RunFolder, unavailable: dict[str, str]) -> int:
+def _tasks_done(planner: Planner, unavailable: dict[str, str]) -> int:
     """Nothing is downloaded. Users' own files are read in any case, to find their faults now."""
+    folder = planner.folder
     done, manifest, has_records = 0, planner.manifest(), folder.manifest_path.exists()
     for source in planner.sources:
         if not source.is_at_hand or (isinstance(source, CatalogSource) and not has_records):

@@ -1,5 +1,6 @@
 """From a study to chains of tasks, and to the manifest that says what each one is for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from bench.generators.registry import Choice, catalog_card, choose, resolve_gene
 from bench.machine import gpus
 from bench.metrics.registry import all_metrics, panel_unavailable, resolve_metrics
 from bench.results.records import COSTS, REFERENCES, Cell, Manifest
+from bench.results.store import RunFolder
 from bench.runner.study import Study
 from bench.runner.tasks import Chain, Limits, Model, SplitRef, Step, Tuning
 from bench.schema import table_digest
@@ -41,6 +43,7 @@ class Planner:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.sources = resolve_datasets(study.datasets, study.target, study.types)
+        self.folder = RunFolder(Path(study.out or self._default_folder()).expanduser().absolute())
         self.metrics = resolve_metrics(study.metrics)
         self._check_objective()
         self.panel_fix = panel_unavailable(study.panel)
@@ -50,6 +53,12 @@ class Planner:
             )
         choices = resolve_generators([*study.generators, *self._swept()])
         self.entrants = [*self._references(), *map(self._entrant, choices)]
+
+    def _default_folder(self) -> Path:
+        datasets = self.study.datasets
+        is_named = isinstance(datasets, list) and isinstance(datasets[0], str)
+        name = Path(datasets[0]).stem if is_named else self.sources[0].name
+        return Path("runs") / re.sub(r"[^\w-]+", "_", f"{name}-{self.study.preset}")
 
     def _check_objective(self) -> None:
         known = ["auto", "loss", *(name for name in all_metrics() if name not in COSTS)]
@@ -69,15 +78,19 @@ class Planner:
     def _entrant(self, choice: Choice) -> Entrant:
         study = self.study
         described = _described(choice.name, asdict(choice.card), variant=dict(choice.options))
-        if fix := (choice.unavailable if study.dry_run else choice.prepare)(study.preset):
+        # With no records to match, a dry run needs no ids, and so need not import the models.
+        is_sketch = study.dry_run and choice.is_as_listed and not self.folder.manifest_path.exists()
+        find_fix = choice.unavailable if study.dry_run else choice.prepare
+        if fix := choice.listed_fix(study.preset) if is_sketch else find_fix(study.preset):
             if not choice.in_group:
                 raise BenchError(f"{choice.label} is unavailable: {fix}")
             return Entrant(choice.label, {**described, "unavailable": fix})
         device, threads = self._device(choice), study.threads or 1
-        options, code = {**choice.resolved(study.preset), **choice.options}, choice.code_version()
+        options = {} if is_sketch else {**choice.resolved(study.preset), **choice.options}
+        code = [] if is_sketch else choice.code_version()
         model_id = digest(choice.name, code, options, study.preset, device, threads)
         model = Model(choice, study.preset, device, threads, code)
-        if any(vars(study.tune).values()) and choice.search_space():
+        if any(vars(study.tune).values()) and choice.is_tunable:
             self._check_loss(choice)
             how = (vars(study.tune), study.objective, study.tune_mode, sorted(choice.options))
             described |= {"tuned": True, "id": digest(model_id, *how)}

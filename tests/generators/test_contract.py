@@ -18,14 +18,14 @@ def usable(name):
     return choice
 
 
-def problems(choice):
-    return {verdict.case: verdict.problem for verdict in check(choice) if verdict.problem}
+def problems(choice, device="cpu"):
+    return {it.case: it.problem for it in check(choice, device) if it.problem}
 
 
 @pytest.mark.parametrize("name", [it for it in BUILT_IN if catalog()[it]["family"] != "foundation"])
-def test_a_built_in_generator_keeps_the_contract(name):
+def test_a_built_in_generator_keeps_the_contract(name, device):
     """Those on downloaded weights are checked in their own tests, on tiny checkpoints."""
-    assert problems(usable(name)) == {}
+    assert problems(usable(name), device) == {}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -33,6 +33,7 @@ def test_every_default_and_searched_value_is_a_valid_one(name):
     choice = choose(name)
     if fix := choice.missing_extra():
         pytest.skip(fix)
+    assert choice.is_tunable == bool(choice.search_space())
     for option in choice.load().options().values():
         search = option.search or ()
         ends = map(option.kind, (search.low, search.high)) if isinstance(search, Range) else search
