@@ -22,10 +22,10 @@ def weights(tmp_path_factory):
     return text_encoder(tmp_path_factory.mktemp("encoder"))
 
 
-def test_it_keeps_the_contract(weights):
+def test_it_keeps_the_contract(weights, device):
     choice = choose("ctsyn").with_options({"weights": weights})
     assert choice.prepare("quick") is None
-    assert {it.case: it.problem for it in check(choice) if it.problem} == {}
+    assert {it.case: it.problem for it in check(choice, device) if it.problem} == {}
 
 
 def test_pretraining_across_tables_carries_their_dependence_into_a_fit(weights, tmp_path):

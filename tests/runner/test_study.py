@@ -4,6 +4,7 @@ import pytest
 
 import bench
 from bench.errors import BenchError
+from bench.generators.hub import Release
 from bench.runner.plan import Planner, in_running_order
 from bench.runner.study import Budget, make_study
 from tests.runner.support import stub
@@ -109,5 +110,7 @@ def test_a_partial_run_has_every_generator_on_the_same_small_tables(tmp_path):
 
 
 @pytest.mark.parametrize("config", STUDIES, ids=lambda path: path.stem)
-def test_every_shipped_study_can_be_planned(config, tmp_path):
+def test_every_shipped_study_can_be_planned(config, tmp_path, monkeypatch):
+    # One study needs gated weights; planning asks only whether they are there.
+    monkeypatch.setattr(Release, "missing", lambda *_: None)
     assert bench.run(config=config, dry_run=True, out=tmp_path).tasks["generate"] > 0

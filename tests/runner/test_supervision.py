@@ -48,7 +48,7 @@ def test_the_folder_holds_no_real_cell_even_from_an_error(tmp_path):
 
     record = records(tmp_path, "generate")["Faulty[fault=quote]", 0]
     assert "cannot use" in record.reason
-    assert record.reason.count("<cell>") == 5
+    assert record.reason.count("<cell>") == 6  # Five cells, one of two words.
     for text in (record.reason, record.log, (tmp_path / "scores.csv").read_text()):
         assert "Ward" not in text
         assert "7700" not in text

@@ -26,7 +26,7 @@ ROW = 0.2
 """The height of a line of labels, in inches."""
 
 # Okabe and Ito's colours, which stay distinct with each kind of colour blindness.
-BLUE, ORANGE, GREEN, VERMILION, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9"
+BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 INK, GREY = "#222222", "#8a8a8a"
 
 STYLE = {

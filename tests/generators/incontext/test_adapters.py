@@ -44,10 +44,10 @@ def on_tiny_weights(name, library, folder, **options):
         pytest.param("limix-ar", "limix", marks=pytest.mark.slow),
     ],
 )
-def test_an_adapter_keeps_the_contract(name, library, tmp_path):
+def test_an_adapter_keeps_the_contract(name, library, tmp_path, device):
     choice = on_tiny_weights(name, library, tmp_path)
     assert choice.prepare("quick") is None
-    assert {it.case: it.problem for it in check(choice) if it.problem} == {}
+    assert {it.case: it.problem for it in check(choice, device) if it.problem} == {}
 
 
 @pytest.mark.slow
