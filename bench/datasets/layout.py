@@ -18,6 +18,7 @@ HEAD_ROWS = 200
 """The header is looked for among this many first rows."""
 SEPARATORS = "\t;|,"
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?"
+_RULE = r"[-–—=_~`]+"
 _NUMBER = r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?"
 
 Rows = Sequence[Sequence[str]]
@@ -117,12 +118,14 @@ def _are_names(numbers: np.ndarray) -> bool:
 
 
 def body_of(frame: pd.DataFrame, header: Sequence[str], name: str) -> pd.DataFrame:
-    """The rows below a header, named, without blank rows, unused columns or a footer.
+    """The rows below a header, named, without blank rows, unused columns, a rule or a footer.
     `frame` has a missing cell wherever the file's is blank."""
     frame = frame.set_axis([label or f"Unnamed: {at}" for at, label in enumerate(header)], axis=1)
     filled = frame.notna().to_numpy()
     used = filled.any(axis=0) | np.array(list(map(bool, header)))
     frame = frame.loc[filled.any(axis=1) | (used.sum() == 1), used]
+    if len(frame) and _is_rule(frame.iloc[0]):
+        frame = frame.iloc[1:]
     end = len(frame)
     while end > max(len(frame) - 5, 3) and _is_footer(frame.iloc[end - 1], frame.iloc[: end - 1]):
         end -= 1
@@ -131,7 +134,14 @@ def body_of(frame: pd.DataFrame, header: Sequence[str], name: str) -> pd.DataFra
     return frame.iloc[:end].reset_index(drop=True)
 
 
+def _is_rule(row: pd.Series) -> bool:
+    """Dashes under the header or below the table, or a code fence."""
+    return len(row) > 1 and all(re.fullmatch(_RULE, str(cell)) for cell in row.dropna())
+
+
 def _is_footer(row: pd.Series, above: pd.DataFrame) -> bool:
+    if _is_rule(row):
+        return True
     at = np.flatnonzero(row.notna())
     if len(row) < 2 or not isinstance(label := row.iloc[at[0]], str):
         return False

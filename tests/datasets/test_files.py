@@ -48,6 +48,8 @@ FORMS = {
     "stray spaces": CELLS.to_csv(index=False, sep=";").replace(";", " ; "),
     "trailing separator": "".join(f"{line},\n" for line in LINES),
     "totals and a note": f"{CLEAN}Total,,61869,,,\n\nSource: payroll\n",
+    "dashes under the header": "\n".join([LINES[0], "-,-,-,-,-,-", *LINES[1:]]),
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "all quoted": CELLS.to_csv(index=False, quoting=1),
     "capital booleans": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     "integers as floats": CELLS.astype({"age": float}).to_csv(index=False),
