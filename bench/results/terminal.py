@@ -11,7 +11,7 @@ from bench.results.records import COSTS, Manifest
 from bench.results.text import counted, listed, number, printable, shortened
 
 WIDTH = 100
-NAME_WIDTH = 28
+NAME_WIDTHS = range(28, 61)
 _GAP = "  "
 _HEADINGS = {
     "alpha_precision": ("alpha", "prec."),
@@ -44,7 +44,7 @@ def _table(standings: Standings) -> list[str]:
     summary, headline = standings.summary, standings.headline
     labels = standings.order + summary.references
     ranks = [str(at) if it in standings.ranked else "-" for at, it in enumerate(standings.order, 1)]
-    names = ["", "generator", *(shortened(label, NAME_WIDTH) for label in labels)]
+    names = ["", "generator", *_told_apart(labels)]
     name_width = max(map(len, names))
     left = [
         ["", "#", *ranks, *[""] * len(summary.references)],
@@ -76,6 +76,14 @@ def _table(standings: Standings) -> list[str]:
     return [row.rstrip() for row in [*rows[:2], rule, *rows[2:cut], *references] if row.strip()]
 
 
+def _told_apart(labels: list[str]) -> list[str]:
+    """The labels, as short as they can be without two variants looking alike."""
+    return max(
+        ([shortened(label, width) for label in labels] for width in NAME_WIDTHS),
+        key=lambda names: len(set(names)),
+    )
+
+
 def _heading(metric: str) -> tuple[str, str]:
     first, _, last = metric.rpartition("_")
     return _HEADINGS.get(metric, (shortened(first, 12), shortened(last, 12)))
@@ -87,9 +95,11 @@ def _width(column: list[str]) -> int:
 
 def _notes(standings: Standings) -> list[str]:
     summary, memorising = standings.summary, standings.memorising
-    if standings.headline:
+    if headline := standings.headline:
+        having = summary.metrics[headline].mean.notna().any(axis=1).sum()
+        partly = f", which {having} of the datasets have" if having < len(summary.datasets) else ""
         notes = [
-            f"Ranked by the ADTM of {standings.headline}: on each dataset, the worst of the "
+            f"Ranked by the ADTM of {headline}{partly}: on each dataset, the worst of the "
             "generators and real-train scores 0 and the best 1. The other columns are "
             f"raw means over {counted(len(summary.datasets), 'dataset')}."
         ]

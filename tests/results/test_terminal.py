@@ -19,6 +19,17 @@ def test_everything_fits_the_width_and_cannot_steer_the_terminal():
     assert row_of("crash", text)[-2:] == ["unknown", "2/2"]
 
 
+def test_variants_that_differ_in_the_middle_are_told_apart():
+    scores = {f"tardis[guidance=none,row_factor={it},selector=none]": it / 10 for it in (1, 5)}
+    text = format_leaderboard(*scores_of({"shape": {"d": scores}}))
+    assert len({line.split()[1] for line in text.splitlines() if line[:2] in ("1 ", "2 ")}) == 2
+
+
+def test_a_headline_that_some_datasets_lack_says_so():
+    outcomes = {"shape": {"d": {"a": 0.9, "b": 0.8}, "e": {"a": "undefined", "b": "undefined"}}}
+    assert "which 1 of the datasets" in format_leaderboard(*scores_of(outcomes))
+
+
 def test_a_single_generator_shows_its_raw_scores_and_its_flag():
     outcomes = {"shape": {"d": {"only": [0.91, 0.93]}}, "dcr_share": {"d": {"only": [0.8, 0.8]}}}
     text = format_leaderboard(*scores_of(outcomes))
