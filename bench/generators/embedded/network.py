@@ -88,10 +88,15 @@ class Twins(nn.Module):
         for block in body.blocks:
             attended = _between_features(block.per_sample_attention_between_features, tokens)
             tokens = block.layernorm_mha1(tokens + attended).transpose(1, 2).contiguous()
-            attended, _ = block.per_column_attention_between_cells(tokens.flatten(0, 1), context)
-            tokens = block.layernorm_mha2(tokens + attended.view_as(tokens))
+            seen = tokens[:, :, :context]
+            if block is body.blocks[-1]:
+                tokens, context = tokens[:, :, context:], 0
+            attended = _between_rows(
+                block.per_column_attention_between_cells, tokens, seen, context
+            )
+            tokens = block.layernorm_mha2(tokens + attended)
             tokens = block.layernorm_mlp(tokens + block.mlp(tokens)).transpose(1, 2).contiguous()
-        return tokens[:, context:]
+        return tokens
 
     def save(self, folder: Path) -> None:
         for role in ROLES:
@@ -114,16 +119,45 @@ def _with_flag(values: Tensor, is_missing: Tensor) -> Tensor:
 
 
 def _between_features(attention: tabpfn_v2_5.Attention, tokens: Tensor) -> Tensor:
-    """Attention within each row. GPU kernels work on tiles of 64 tokens or more, so several rows
+    """Attention within each row. Kernels work on tiles of 64 tokens or more, so several rows
     share a sequence and a mask keeps them apart."""
     rows, count, width = tokens.shape[1:]
     most = min(MOST_PACKED, PACKED_TOKENS // count)
     packed = max((size for size in range(1, most + 1) if rows % size == 0), default=1)
     row = torch.arange(packed * count, device=tokens.device) // count
     sequences = tokens.view(-1, packed * count, width)
-    query, key, value = (
-        projection(sequences).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
-        for projection in (attention.q_projection, attention.k_projection, attention.v_projection)
-    )
-    mixed = functional.scaled_dot_product_attention(query, key, value, row[:, None] == row)
+    query, key, value = _heads(attention, sequences, sequences)
+    mixed = _attend(query, key, value, row[:, None] == row if packed > 1 else None)
     return attention.out_projection(mixed.transpose(1, 2).reshape(tokens.shape))
+
+
+def _between_rows(
+    attention: tabpfn_v2_5.Attention, tokens: Tensor, seen: Tensor, context: int
+) -> Tensor:
+    """Attention within each column, to the `seen` rows. Beyond the first `context` rows of
+    `tokens`, every head reads the first head's keys and values."""
+    query, key, value = _heads(attention, tokens.flatten(0, 1), seen.flatten(0, 1))
+    asking = query[:, :, context:]
+    mixed = _attend(asking.flatten(1, 2)[:, None], key[:, :1], value[:, :1]).reshape(asking.shape)
+    if context:
+        mixed = torch.cat([_attend(query[:, :, :context], key, value), mixed], 2)
+    return attention.out_projection(mixed.transpose(1, 2).reshape(tokens.shape))
+
+
+def _heads(attention: tabpfn_v2_5.Attention, asking: Tensor, asked: Tensor) -> list[Tensor]:
+    parts = (
+        attention.q_projection(asking),
+        attention.k_projection(asked),
+        attention.v_projection(asked),
+    )
+    return [it.unflatten(2, (attention.num_heads, -1)).transpose(1, 2) for it in parts]
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, allowed: Tensor | None = None) -> Tensor:
+    """On a CPU, the fused kernel's backward pass in bfloat16 is slower than plain products."""
+    if query.is_cuda:
+        return functional.scaled_dot_product_attention(query, key, value, allowed)
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if allowed is not None:
+        scores = scores.masked_fill(~allowed, -torch.inf)
+    return scores.softmax(-1) @ value

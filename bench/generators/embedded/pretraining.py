@@ -12,6 +12,7 @@ from bench.generators.embedded.muon import Muon, descend, matrices_of
 from bench.generators.embedded.network import WIDTH, Twins, bucket_borders
 from bench.generators.embedded.prior import Prior
 from bench.generators.embedded.stages import rate_factor, run_stages
+from bench.generators.neural.precision import computes_in_bfloat16
 from bench.generators.neural.training import seeded
 
 # (features, context rows). A network learns to read its context on the easy shapes first.
@@ -21,14 +22,14 @@ SHAPES = [
     *[(9, 384), (11, 96), (13, 256), (15, 512), (18, 160), (20, 256), (28, 192), (48, 256)],
 ]
 EASY_STEPS = 500
-LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.03
+LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.03
 STEPS_PER_STAGE = len(SHAPES)
 
 
 @dataclass(frozen=True)
 class EncoderRecipe:
-    steps: int = 3600
-    cells: int = 2500
+    steps: int = 26_000
+    cells: int = 4000
     """About how many cells the tasks of one step hold."""
     seed: int = 0
 
@@ -54,7 +55,9 @@ class Objective(nn.Module):
         columns = torch.randn(2 * half, features, WIDTH // 4, device=device)
         # cuDNN's attention is left out, because it plans anew for every shape.
         kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-        half_precision = torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda")
+        half_precision = torch.autocast(
+            device.type, torch.bfloat16, enabled=computes_in_bfloat16(str(device))
+        )
         with half_precision, sdpa_kernel(kernels, set_priority=True):
             tokens = self.twins(x, classes[:, :context].float(), values[:, :context], columns)
         cells, targets = tokens[:, :, :-1].float(), tokens[:, :, -1].float()
