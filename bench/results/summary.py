@@ -75,6 +75,13 @@ class Summary:
         self.failures: pd.Series = by_generator.sum()
         """By generator, the number of splits on which it, or any of its scores, failed."""
 
+    def shown(self, label: str) -> str:
+        """A generator's label, with what a reader must know wherever it stands beside others."""
+        card = self.manifest.generators.get(label, {})
+        if card.get("provenance") == "approximation":
+            return f"{label} (approx.)"
+        return f"{label} (ours)" if card.get("family") == "own" else label
+
     def has_values(self, metric: str) -> bool:
         """Whether a generator other than the references has a value."""
         found = self.metrics.get(metric)

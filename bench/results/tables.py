@@ -1,6 +1,7 @@
 """Each dataset's table of mean ± standard deviation, as CSV, Markdown and LaTeX."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -54,6 +55,8 @@ class DatasetTable:
     rows: dict[str, list[Entry]]
     """By generator, the references last."""
     legend: str
+    shown: Callable[[str], str]
+    """From a generator's label to its name in print."""
 
 
 def dataset_tables(standings: Standings) -> list[DatasetTable]:
@@ -90,7 +93,7 @@ def dataset_tables(standings: Standings) -> list[DatasetTable]:
         if any("†" in entry.text for entries in rows.values() for entry in entries if entry.failed):
             legend += " † Some repeats failed and are left out."
         directions = {name: summary.metrics[name].direction for name in metrics}
-        tables.append(DatasetTable(dataset, directions, rows, legend))
+        tables.append(DatasetTable(dataset, directions, rows, legend, summary.shown))
     return tables
 
 
@@ -117,7 +120,7 @@ def as_markdown(table: DatasetTable) -> str:
     rows = [["generator", *heads]]
     for label, entries in table.rows.items():
         cells = (_MARKDOWN_MARKS[entry.place].format(entry.text) for entry in entries)
-        rows.append([for_markdown(label), *cells])
+        rows.append([for_markdown(table.shown(label)), *cells])
     return markdown_page(for_markdown(table.dataset), rows, table.legend)
 
 
@@ -133,7 +136,7 @@ def as_latex(table: DatasetTable) -> str:
     heads = [f"{for_latex(name)} {_LATEX_ARROWS[way]}" for name, way in table.directions.items()]
     rows = [
         [
-            for_latex(label),
+            for_latex(table.shown(label)),
             *(_LATEX_MARKS[it.place] % _latex_signs(it.text.replace(" ", "")) for it in entries),
         ]
         for label, entries in table.rows.items()

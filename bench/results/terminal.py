@@ -44,7 +44,7 @@ def _table(standings: Standings) -> list[str]:
     summary, headline = standings.summary, standings.headline
     labels = standings.order + summary.references
     ranks = [str(at) if it in standings.ranked else "-" for at, it in enumerate(standings.order, 1)]
-    names = ["", "generator", *_told_apart(labels)]
+    names = ["", "generator", *_told_apart(list(map(summary.shown, labels)))]
     name_width = max(map(len, names))
     left = [
         ["", "#", *ranks, *[""] * len(summary.references)],

@@ -30,6 +30,14 @@ def test_a_headline_that_some_datasets_lack_says_so():
     assert "which 1 of the datasets" in format_leaderboard(*scores_of(outcomes))
 
 
+def test_an_approximation_and_our_own_generator_are_marked():
+    scores, manifest = scores_of({"shape": {"d": {"a": 0.9, "b": 0.8, "c": 0.7}}})
+    manifest.generators.update(a={"provenance": "approximation"}, b={"family": "own"})
+    text = format_leaderboard(scores, manifest)
+    assert [row_of(it, text)[2] for it in "ab"] == ["(approx.)", "(ours)"]
+    assert "(" not in "".join(row_of("c", text))
+
+
 def test_a_single_generator_shows_its_raw_scores_and_its_flag():
     outcomes = {"shape": {"d": {"only": [0.91, 0.93]}}, "dcr_share": {"d": {"only": [0.8, 0.8]}}}
     text = format_leaderboard(*scores_of(outcomes))

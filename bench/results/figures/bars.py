@@ -37,7 +37,7 @@ def quality(standings: Standings) -> Iterator[Drawing]:
         return
     names = standings.order
     flagged = [standings.memorising.answer(name) == "yes" for name in names]
-    figure, panels = row_panels(names, len(metrics), 3.3, below=1.0)
+    figure, panels = row_panels(map(standings.summary.shown, names), len(metrics), 3.3, below=1.0)
     drawn: set[str] = set()
     for axes, metric in zip(panels, metrics, strict=True):
         shown = measure(standings, metric)
@@ -81,7 +81,7 @@ def cost(standings: Standings) -> Iterator[Drawing]:
         return
     names = list(standings.means[metrics[0]][standings.order].dropna().sort_values().index)
     colours = [look_of(standings, name).colour for name in names]
-    figure, panels = row_panels(names, len(metrics), 2.2, below=0.6)
+    figure, panels = row_panels(map(standings.summary.shown, names), len(metrics), 2.2, below=0.6)
     for axes, metric in zip(panels, metrics, strict=True):
         costs = standings.summary.metrics[metric].mean[names].clip(lower=SMALLEST_COST)
         rows = np.arange(len(names))

@@ -85,15 +85,15 @@ def panel(figure: Figure, left: float, bottom: float, width: float, height: floa
 
 
 def row_panels(
-    names: Sequence[str], count: int, width: float, below: float
+    names: Iterable[str], count: int, width: float, below: float
 ) -> tuple[Figure, list[Axes]]:
     """Panels side by side, with one named row for each of `names`, the first on top."""
     labels = [label(name) for name in names]
-    left, gap, height = text_width(labels) + 2 * MARGIN, 0.6, ROW * max(len(names), 3)
+    left, gap, height = text_width(labels) + 2 * MARGIN, 0.6, ROW * max(len(labels), 3)
     figure = Figure((max(left + count * (width + gap), 5.5), below + height + 0.4))
     panels = [panel(figure, left + at * (width + gap), below, width, height) for at in range(count)]
     for axes in panels:
-        axes.set_ylim(len(names) - 0.4, -0.6)
+        axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.set_yticks([])
         axes.grid(axis="x")
     for row, text in enumerate(labels):

@@ -42,7 +42,8 @@ def critical_difference(standings: Standings) -> Iterator[Drawing]:
         return
     ranks, pairs = mean_ranks(block), pairwise(block)
     title = f"Mean rank on {label(standings.headline)}, {len(block)} datasets (1 is best)"
-    figure = _rank_diagram(ranks, alike_runs(list(ranks.index), pairs), title)
+    shown = ranks.rename(standings.summary.shown)
+    figure = _rank_diagram(shown, alike_runs(list(ranks.index), pairs), title)
     caption = (
         "A thick line joins generators of which no two can be told apart, by Wilcoxon signed-rank "
         "tests over datasets with Holm's correction for all pairs, at the 5% level. "
@@ -62,7 +63,7 @@ def wins(standings: Standings) -> Iterator[Drawing]:
     shares = _win_shares(standings.normalised[standings.headline][names])
     if np.isnan(shares).all():
         return
-    labels = [label(name) for name in names]
+    labels = [label(standings.summary.shown(name)) for name in names]
     title = f"Datasets won by the row on {label(standings.headline)} (%)"
     edge, cell = text_width(labels) + 2 * MARGIN, max(0.26, min(0.6, 2.6 / len(names)))
     side = cell * len(names)

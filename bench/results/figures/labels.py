@@ -20,9 +20,7 @@ def label_points(axes: Axes, points: np.ndarray, texts: list[str]) -> None:
     leaders = []
     for text, anchor, centre, half in zip(texts, anchors, centres, halves, strict=False):
         x, y = centre / size
-        label = axes.text(x, y, text, ha="center", va="center_baseline", transform=axes.transAxes)
-        # Or a guide line would strike it through.
-        label.set_bbox({"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0})
+        axes.text(x, y, text, ha="center", va="center_baseline", transform=axes.transAxes)
         edge = np.clip(anchor, centre - half, centre + half)
         # In a crowd, even a label that touches its point needs a line to say which is meant.
         crowd = (np.hypot(*(anchors - edge).T) < 3 * _POINT_RADIUS).sum()

@@ -41,7 +41,7 @@ def gains(standings: Standings) -> Iterator[Drawing]:
             continue
         figure = Figure((6.2, 4.0))
         axes = panel(figure, 0.9, 0.85, 5.1, 3.0)
-        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.axhline(0, color=GREY, linewidth=0.8, alpha=0.25, zorder=0)
         for metric, points in table.groupby("metric"):
             task, colour, marker = _TASKS[metric]
             axes.scatter(points["skill"], points["gain"], 24, colour, marker=marker, label=task)

@@ -108,11 +108,11 @@ def _figure(standings: Standings, plots: list[_Plot], side: float) -> Figure | N
     if not plots:
         return None
     names = [it for it in standings.order if any(it in plot.points.index for plot in plots)]
-    texts = {name: label(name) for name in names}
+    texts = labels = {name: label(standings.summary.shown(name)) for name in names}
     key = []
     if len(names) > _MOST_NAMED or text_width(texts.values()) > _WIDEST_NAME:
         texts = {name: str(standings.order.index(name) + 1) for name in names}
-        key = [f"{text}  {label(name)}" for name, text in texts.items()]
+        key = [f"{text}  {labels[name]}" for name, text in texts.items()]
     width = max(len(plots) * (side + _GUTTER) + MARGIN, 6.5)
     key_columns = int((width - 1) // (text_width(key) + 0.25))
     key_rows = math.ceil(len(key) / key_columns)
