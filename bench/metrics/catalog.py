@@ -41,7 +41,7 @@ BUILT_IN = (
             direction="half", ideal=0.5),
     _metric("privacy", "memorisation", "exact_match",
             "Share of synthetic rows equal to a row that the generator was given",
-            direction="lower", ideal=0.0),
+            direction="lower", ideal=0.0, version=2),
     _metric("privacy", "memorisation", "membership_auc",
             "AUROC of telling training from unseen rows by their distance to the synthetic rows",
             direction="half", ideal=0.5),

@@ -41,14 +41,18 @@ def exact_match(comparison: Comparison) -> Score:
     real, synthetic = comparison.real, comparison.synthetic
     given = {"train": real.train} | ({"validation": real.validation} if real.validation else {})
 
-    def share_given(rows: Rows) -> float:
-        return rows.mean(np.any([rows.found_in(table) for table in given.values()], axis=0))
+    def is_given(rows: Rows) -> np.ndarray:
+        return np.any([rows.found_in(table) for table in given.values()], axis=0)
 
     detail = {name: synthetic.mean(synthetic.found_in(rows)) for name, rows in given.items()}
     if real.test or (real.holdout and not comparison.is_holdout):
         # Fresh real rows match too, where a table has duplicates.
-        detail["chance"] = share_given(comparison.unseen)
-    return Score(share_given(synthetic), detail=detail)
+        unseen = comparison.unseen
+        detail["chance"] = unseen.mean(is_given(unseen))
+        # Where few rows are possible, a generator also hits real ones that it cannot have copied.
+        hits = synthetic.mean(synthetic.found_in(unseen) & ~is_given(synthetic))
+        detail["by_luck"] = min(1.0, hits * sum(map(len, given.values())) / len(unseen))
+    return Score(synthetic.mean(is_given(synthetic)), detail=detail)
 
 
 def dcr_share(comparison: Comparison) -> Score:

@@ -123,8 +123,10 @@ class RunFolder:
             for metric in cell.metrics:
                 if outcome := _outcome(cell, metric, manifest.metrics[metric]["key"], *tasks):
                     place = (cell.dataset, cell.generator, cell.repeat, metric)
-                    rows.append((*place, outcome["value"], outcome["status"], outcome["reason"]))
-        return pd.DataFrame(rows, columns=SCORE_COLUMNS).astype({"value": float})
+                    found = (outcome["value"], outcome["status"], outcome["reason"])
+                    rows.append((*place, *found, outcome["detail"].get("by_luck")))
+        table = pd.DataFrame(rows, columns=[*SCORE_COLUMNS, "by_luck"])
+        return table.astype({"value": float, "by_luck": float})
 
     def write_scores(self, scores: pd.DataFrame) -> None:
         with replacing(self.scores_path) as scratch:

@@ -43,7 +43,7 @@ def test_a_partial_replay_of_validation_rows_is_reported_with_its_source():
     synthetic = pd.concat([validation[:120], mixed_table(120, 3)])
     found = scores(train, synthetic, [*BOTH, "exact_match"], holdout=holdout, validation=validation)
     assert found["exact_match"].value == 0.5
-    assert found["exact_match"].detail == {"train": 0, "validation": 0.5, "chance": 0}
+    assert found["exact_match"].detail == {"train": 0, "validation": 0.5, "chance": 0, "by_luck": 0}
     for name in BOTH:
         assert found[name].value > 0.68 and found[name].detail["source"] == "validation"
         assert found[name].detail["train"] == pytest.approx(0.5, abs=0.08)
@@ -61,6 +61,19 @@ def test_the_holdout_is_compared_with_the_test_rows():
     for _, score in scorer.score(holdout, [*BOTH, "detection_auc"], is_holdout=True):
         assert score.value == pytest.approx(0.5, abs=0.07) and score.detail["unseen"] == "test"
     assert dict(scorer.score(holdout, BOTH))["dcr_share"].value == 0
+
+
+def test_luck_explains_the_matches_of_a_blind_guesser_and_none_of_a_copy():
+    rng = np.random.default_rng(0)
+    grid = pd.DataFrame({"x": np.arange(1600.0) // 40, "y": np.arange(1600.0) % 40})
+    train, holdout = grid.sample(600, random_state=0).pipe(lambda it: (it[:400], it[400:]))
+    guessed = grid.iloc[rng.integers(len(grid), size=4000)]
+    guesser, copier = (
+        scores(train, it, ["exact_match"], holdout=holdout)["exact_match"]
+        for it in (guessed, train)
+    )
+    assert [guesser.value, guesser.detail["by_luck"]] == pytest.approx([0.25, 0.25], abs=0.03)
+    assert (copier.value, copier.detail["by_luck"]) == (1, 0)
 
 
 def test_exact_match_sees_through_signed_zeros_and_gaps():

@@ -45,6 +45,13 @@ def test_no_clean_bill_where_a_copy_would_pass():
     assert answer("exact_match", {"g": 0.4}, protocol="tardis") == "unknown"
 
 
+@pytest.mark.parametrize(("luck", "expected"), [(0.0, "yes"), (0.02, "yes"), (0.1, "no")])
+def test_exact_matches_count_beyond_a_generators_own_luck(luck, expected):
+    scores, manifest = scores_of({"exact_match": {"d": {"g": 0.1, "real-holdout": 0.0}}})
+    scores["by_luck"] = scores["generator"].map({"g": luck})
+    assert find_memorising(Summary(scores, manifest)).answer("g") == expected
+
+
 def test_exact_matches_count_beyond_those_of_fresh_real_rows():
     assert answer("exact_match", {"g": 0.05, "real-holdout": 0.0}) == "yes"
     assert answer("exact_match", {"g": 0.66, "real-holdout": 0.6}) == "no"
