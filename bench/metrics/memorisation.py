@@ -41,18 +41,17 @@ def exact_match(comparison: Comparison) -> Score:
     real, synthetic = comparison.real, comparison.synthetic
     given = {"train": real.train} | ({"validation": real.validation} if real.validation else {})
 
-    def is_given(rows: Rows) -> np.ndarray:
-        return np.any([rows.found_in(table) for table in given.values()], axis=0)
-
-    detail = {name: synthetic.mean(synthetic.found_in(rows)) for name, rows in given.items()}
+    found = {name: synthetic.found_in(rows) for name, rows in given.items()}
+    is_given = np.any(list(found.values()), axis=0)
+    detail = {name: synthetic.mean(matches) for name, matches in found.items()}
     if real.test or (real.holdout and not comparison.is_holdout):
         # Fresh real rows match too, where a table has duplicates.
         unseen = comparison.unseen
-        detail["chance"] = unseen.mean(is_given(unseen))
+        detail["chance"] = unseen.mean(np.any(list(map(unseen.found_in, given.values())), axis=0))
         # Where few rows are possible, a generator also hits real ones that it cannot have copied.
-        hits = synthetic.mean(synthetic.found_in(unseen) & ~is_given(synthetic))
+        hits = synthetic.mean(synthetic.found_in(unseen) & ~is_given)
         detail["by_luck"] = min(1.0, hits * sum(map(len, given.values())) / len(unseen))
-    return Score(synthetic.mean(is_given(synthetic)), detail=detail)
+    return Score(synthetic.mean(is_given), detail=detail)
 
 
 def dcr_share(comparison: Comparison) -> Score:

@@ -78,10 +78,9 @@ def _count(entrants: list[Entrant], attribute: str) -> int:
 
 def _tasks_done(planner: Planner, unavailable: dict[str, str]) -> int:
     """Nothing is downloaded. Users' own files are read in any case, to find their faults now."""
-    folder = planner.folder
-    done, manifest, has_records = 0, planner.manifest(), folder.manifest_path.exists()
+    done, manifest, folder = 0, planner.manifest(), planner.folder
     for source in planner.sources:
-        if not source.is_at_hand or (isinstance(source, CatalogSource) and not has_records):
+        if not source.is_at_hand or (isinstance(source, CatalogSource) and not planner.has_records):
             continue
         try:
             chains = planner.add_table(source.load(), workspace_of(folder.path), manifest)

@@ -44,6 +44,7 @@ class Planner:
         self.study = study
         self.sources = resolve_datasets(study.datasets, study.target, study.types)
         self.folder = RunFolder(Path(study.out or self._default_folder()).expanduser().absolute())
+        self.has_records = self.folder.manifest_path.exists()
         self.metrics = resolve_metrics(study.metrics)
         self._check_objective()
         self.panel_fix = panel_unavailable(study.panel)
@@ -79,9 +80,14 @@ class Planner:
         study = self.study
         described = _described(choice.name, asdict(choice.card), variant=dict(choice.options))
         # With no records to match, a dry run needs no ids, and so need not import the models.
-        is_sketch = study.dry_run and choice.is_as_listed and not self.folder.manifest_path.exists()
-        find_fix = choice.unavailable if study.dry_run else choice.prepare
-        if fix := choice.listed_fix(study.preset) if is_sketch else find_fix(study.preset):
+        is_sketch = study.dry_run and choice.is_as_listed and not self.has_records
+        if is_sketch:
+            fix = choice.listed_fix(study.preset)
+        elif study.dry_run:
+            fix = choice.unavailable(study.preset)
+        else:
+            fix = choice.prepare(study.preset)
+        if fix:
             if not choice.in_group:
                 raise BenchError(f"{choice.label} is unavailable: {fix}")
             return Entrant(choice.label, {**described, "unavailable": fix})

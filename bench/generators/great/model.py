@@ -89,10 +89,8 @@ class RowModel:
         for row, cells in enumerate(rows.tolist()):
             text: list[int] = []
             for position in torch.randperm(len(cells)).tolist():
-                opening, spelling = (
-                    self._clauses[position].opening,
-                    self._clauses[position].spelling,
-                )
+                clause = self._clauses[position]
+                opening, spelling = clause.opening, clause.spelling
                 word = spelling.spell(cells[position])
                 if len(text) + len(opening) + len(word) > self._window:
                     break

@@ -102,7 +102,7 @@ class Fit:
     def _plans(self, rows: int, columns: int) -> tuple[Plan, Plan]:
         settings, (least, most) = self._settings, BATCH_ROWS
         batch = settings.batch_size or min(max(BATCH_CELLS // columns, least), most)
-        # Below 1,000 rows, further steps gain nothing.
+        # Below 1,000 rows, further steps gain little and lean towards the training rows.
         growth = min(max(rows / 1000, 0.15), (rows / 1000) ** 0.25, 2)
         denoiser = settings.denoiser_steps or math.ceil(growth * DENOISER_STEPS)
         decoder = settings.decoder_steps or DECODER_STEPS
