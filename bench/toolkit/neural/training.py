@@ -20,6 +20,14 @@ from bench.storage import derive_seed
 
 Loss = Callable[..., Tensor]
 """Takes one batch of each data tensor and returns the mean loss of its rows."""
+FLOATS_AT_ONCE = 2**25
+"""In a network's widest activation. A backward pass keeps about ten such, or 1.3 GB."""
+
+
+def rows_at_once(floats_per_row: int) -> int:
+    """How many rows go through a network together. It depends on no device and no free memory,
+    since the order of the random draws follows it."""
+    return max(1, FLOATS_AT_ONCE // floats_per_row)
 
 
 @contextmanager
@@ -49,7 +57,8 @@ class Update:
     """One loss and the AdamW optimiser that lowers it. Only `parameters` receive gradients.
 
     It calls torch's fused kernel directly, because `torch.optim.Optimizer` imports the compiler,
-    which takes longer than many fits.
+    which takes longer than many fits. With `floats_per_row`, the size of the widest activation, a
+    batch that is too large goes through in parts, whose gradients add up.
     """
 
     def __init__(
@@ -60,17 +69,18 @@ class Update:
         weight_decay: float = 0.0,
         betas: tuple[float, float] = (0.9, 0.999),
         max_norm: float | None = None,
+        floats_per_row: int = 1,
     ) -> None:
         self._parameters = [param for param in parameters if param.requires_grad and param.numel()]
         self._loss, self._learning_rate, self._weight_decay = loss, learning_rate, weight_decay
         self._betas, self._max_norm = betas, max_norm
+        self._rows_at_once = rows_at_once(floats_per_row)
         self._means = [torch.zeros_like(weight) for weight in self._parameters]
         self._squares = [torch.zeros_like(weight) for weight in self._parameters]
         self._counts = [torch.zeros((), device=weight.device) for weight in self._parameters]
 
     def step(self, batch: Sequence[Tensor], rate_factor: float = 1.0) -> Tensor:
-        loss = self._loss(*batch)
-        found = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        loss, found = self.gradients(batch)
         # The fused kernel reads raw memory, so each gradient must be laid out like its parameter.
         gradients = [
             grad if grad.stride() == param.stride() else torch.empty_like(param).copy_(grad)
@@ -97,7 +107,23 @@ class Update:
                 eps=1e-8,
                 maximize=False,
             )
-        return loss.detach()
+        return loss
+
+    def gradients(self, batch: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor]]:
+        """The batch's mean loss, and its gradient for each parameter."""
+        if not batch or len(batch[0]) <= self._rows_at_once:
+            return self._differentiated(self._loss(*batch))
+        rows = len(batch[0])
+        total = torch.zeros((), device=batch[0].device)
+        sums = [torch.zeros_like(weight) for weight in self._parameters]
+        for part in zip(*(tensor.split(self._rows_at_once) for tensor in batch), strict=True):
+            loss, found = self._differentiated(self._loss(*part) * (len(part[0]) / rows))
+            total += loss
+            torch._foreach_add_(sums, list(found))
+        return total, sums
+
+    def _differentiated(self, loss: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
+        return loss.detach(), torch.autograd.grad(loss, self._parameters, materialize_grads=True)
 
 
 @dataclass(frozen=True)

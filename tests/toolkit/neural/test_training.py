@@ -197,3 +197,20 @@ def test_damaged_weights_are_trained_again(tmp_path):
 def test_a_fit_cut_by_the_deadline_is_not_stored(tmp_path):
     cached_walk(tmp_path, deadline=0.0)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("rows", "parts"), [(3, [3, 3, 3, 1]), (10, [10])])
+def test_a_batch_that_goes_through_in_parts_has_the_whole_batch_s_gradient(rows, parts):
+    inputs, goals = np.random.default_rng(0).normal(size=(2, 10)).astype(np.float32)
+    slope, seen = nn.Parameter(torch.tensor(0.5)), []
+
+    def loss(inputs, goals):
+        seen.append(len(inputs))
+        return (slope * inputs - goals).square().mean()
+
+    update = Update([slope], loss, 0.1, floats_per_row=training.FLOATS_AT_ONCE // rows)
+    value, (gradient,) = update.gradients([torch.tensor(inputs), torch.tensor(goals)])
+    errors = 0.5 * inputs - goals
+    assert seen == parts
+    assert value.item() == pytest.approx(np.mean(errors**2), rel=1e-5)
+    assert gradient.item() == pytest.approx(np.mean(2 * errors * inputs), rel=1e-5)
