@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from bench.datasets.splits import partition, take_rows
 from bench.errors import BenchError, MachineFault
 from bench.evaluation.evaluation import Evaluation
 from bench.evaluation.trial import audit_fit, check_final
-from bench.generation.protected import ProtectedFit
+from bench.generation.protected import PrivateFit, ProtectedFit
 from bench.generation.rare_levels import pool_rare_levels
 from bench.machine import cores
 from bench.metrics.privacy.copying import rows_to_examine
@@ -48,7 +48,8 @@ def hold_back(table: Table, seed: int) -> dict[str, np.ndarray]:
 @dataclass
 class Fits:
     table: Table
-    rules: Rulebook
+    constraints: Rulebook | Schema
+    """The rules to keep; for a differentially private fit, the declared schema in their place."""
     takes_label: Callable[[str], bool]
     choice: Choice
     preset: str
@@ -91,13 +92,20 @@ class Fits:
         return Schema.of(train, self.table.target, self.table.date_units)
 
     def _pooled(self, rows: pd.DataFrame, counted: pd.DataFrame) -> pd.DataFrame:
+        if isinstance(self.constraints, Schema):
+            return rows
         rng = np.random.default_rng(derive_seed("pool", self.seed))
         return pool_rare_levels(rows, counted, self.takes_label, rng)
 
-    def _fit(self, train: pd.DataFrame, validation: pd.DataFrame, **notes: Any) -> ProtectedFit:
+    def _fit(
+        self, train: pd.DataFrame, validation: pd.DataFrame, **notes: Any
+    ) -> ProtectedFit | PrivateFit:
         schema, seed = self._schema(train), derive_seed("fit", self.seed)
         context = Context(schema, validation, seed, self.device, **notes)
-        return ProtectedFit(self.choice.build(self.preset), train, context, self.rules)
+        generator = self.choice.build(self.preset)
+        if isinstance(self.constraints, Schema):
+            return PrivateFit(generator, train, replace(context, schema=self.constraints))
+        return ProtectedFit(generator, train, context, self.constraints)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -38,3 +38,11 @@ class ProtectedFit:
     def unblurred(self, rows: int, seed: int) -> pd.DataFrame:
         """For the test for copies alone: blurring hides a copy from it, but not from a reader."""
         return self._encoding.sample(self._draw, rows, seed)
+
+
+class PrivateFit:
+    """A differentially private generator's fit, with nothing around it: pooling, trimming, blurring
+    and mined rules all depend on the real rows."""
+
+    def __init__(self, generator: Generator, train: pd.DataFrame, context: Context) -> None:
+        self.sample = self.unblurred = lru_cache(1)(fit(generator, train, context).sample)

@@ -33,6 +33,9 @@ class GenerateSettings(TableSettings):
     seed: Whole = SEED
     allow_copies: Switch = setting(False, "", "give the rows even if the privacy verdict is high")
     rules: str | Path | None = setting(None, "FILE", "a TOML file of rules to add or drop")
+    schema: str | Path | None = setting(
+        None, "FILE", "the columns, levels and bounds, in the form of export's schema.json"
+    )
     report: str | Path | None = setting(None, "FILE.html", "also write a page with the verdict")
     preset: Preset = PRESET
     device: Device = DEVICE

@@ -1,7 +1,5 @@
 """A canonical table as a file for another program, and that program's file as a table again."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,7 @@ from bench.errors import BenchError
 from bench.reading.candidates import Candidate, Conventions, complete_numbers, complete_stamps
 from bench.reading.categories import Categories
 from bench.reading.cells import Cells, ColumnError
-from bench.reading.inputs import read_candidates
+from bench.reading.inputs import Input, read_candidates
 from bench.reading.output import as_csv_bytes
 from bench.reading.people import number_people
 from bench.schema import PERSON, Column, Schema, with_people
@@ -26,11 +24,17 @@ def spell_dates(counts: np.ndarray, unit: str) -> np.ndarray:
     return np.where(np.isnan(counts), np.array(None), np.char.replace(text, "T", " "))
 
 
-def as_exchanged(table: pd.DataFrame, schema: Schema) -> bytes:
-    """CSV that loses no digit."""
+def spelt_out(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """A canonical table with its whole numbers as integers and its dates as text."""
     frame = schema.with_integers(table).reset_index(drop=True)
     for name in filter(schema.date_units.__contains__, schema.names):
         frame[name] = spell_dates(table[name].to_numpy(float), schema.date_units[name])
+    return frame
+
+
+def as_exchanged(table: pd.DataFrame, schema: Schema) -> bytes:
+    """CSV that loses no digit."""
+    frame = spelt_out(table, schema)
     # A row of empty cells would be skipped as a blank line.
     if (is_empty := frame.isna().all(axis=1)).any():
         markable = (column for column in schema if "NA" not in column.levels)
@@ -39,9 +43,9 @@ def as_exchanged(table: pd.DataFrame, schema: Schema) -> bytes:
     return as_csv_bytes(frame)
 
 
-def read_exchanged(path: Path, schema: Schema) -> pd.DataFrame:
-    """The schema's columns of a user's file. Levels that the schema lacks are kept."""
-    candidates, conventions = read_candidates(path, schema.names, [PERSON])
+def read_exchanged(data: Input, schema: Schema, sheet: str | None = None) -> pd.DataFrame:
+    """The schema's columns of a user's table. Levels that the schema lacks are kept."""
+    source, candidates, conventions = read_candidates(data, schema.names, [PERSON], sheet)
     cells = {}
     for column in schema:
         candidate, unit = candidates[column.name], schema.date_units.get(column.name)
@@ -53,7 +57,7 @@ def read_exchanged(path: Path, schema: Schema) -> pd.DataFrame:
         except ColumnError as error:
             # The sentences after the first advise --types, which describes the real table.
             cause = str(error).split(". ")[0].rstrip(".")
-            raise BenchError(f"{path.name}: column {column.name!r} {cause}.") from None
+            raise BenchError(f"{source}: column {column.name!r} {cause}.") from None
     table = pd.DataFrame(cells)
     if PERSON not in candidates:
         return table

@@ -171,15 +171,15 @@ def _read_like(
 
 
 def read_candidates(
-    path: Path, names: Sequence[str], optional: Sequence[str] = ()
-) -> tuple[dict[str, Candidate], Conventions]:
-    """These columns of a file, in whatever letter case and order it has them."""
-    source, opened, labels = _open(path, path.name, None)
+    data: Input, names: Sequence[str], optional: Sequence[str] = (), sheet: str | None = None
+) -> tuple[str, dict[str, Candidate], Conventions]:
+    """What to call a table, and these columns, in whatever letter case and order it has them."""
+    source, opened, labels = _open(data, "data", sheet)
     found = _labels_of(map(_clean, [*names, *optional]), labels)
     if missing := [name for name in names if _clean(name) not in found]:
         raise BenchError(f"{source} lacks the columns {', '.join(missing)}.")
     own = {name: found[_clean(name)] for name in [*names, *optional] if _clean(name) in found}
-    return _candidates(opened, own, {})
+    return source, *_candidates(opened, own, {})
 
 
 def _labels_of(names: Iterable[str], labels: Mapping[str, Hashable]) -> dict[str, Hashable]:

@@ -114,6 +114,13 @@ class Generator:
         return []
 
     @classmethod
+    def privacy_budget(cls, options: OptionValues) -> tuple[float, float] | None:
+        """Of a differentially private method: its epsilon and delta for adding or removing a row,
+        where `context.schema` is public. It must set `takes_missing`, and use no validation row
+        and no seed for its noise."""
+        return None
+
+    @classmethod
     def describe(cls, card: Card, options: OptionValues) -> Card:
         """The card for these options, where an option changes what it says."""
         return card

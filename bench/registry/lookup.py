@@ -127,6 +127,11 @@ class Choice:
         unset = [name for name in options if name not in self.options]
         return {name: options[name] for name in unset if options[name].search}
 
+    def privacy_budget(self, preset: str) -> tuple[float, float] | None:
+        """Only without `Completion`, which fills a row's gaps from other rows."""
+        generator = self.load()
+        return generator.privacy_budget(self.resolved(preset)) if generator.takes_missing else None
+
     def parts(self, preset: str = "standard") -> list["Choice"]:
         """The other generators that this one runs, directly or not."""
         direct = map(choose, self.load().inner_generators(self.resolved(preset)))

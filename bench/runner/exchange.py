@@ -3,42 +3,19 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from bench.datasets.splits import Split, split_table
 from bench.errors import BenchError
 from bench.generators.files import RETURNED_FILES, SCHEMA_FILE
-from bench.reading.exchange import spell_dates
+from bench.reading.declared import DeclaredColumn
 from bench.reading.table import Table
 from bench.registry.imports import source_digest
 from bench.runner.tasks import Model, SplitRef
-from bench.schema import Column, people_of, table_digest
+from bench.schema import people_of, table_digest
 from bench.storage import digest
-
-
-class ExportedColumn(BaseModel):
-    name: str
-    kind: Literal["numerical", "categorical", "date"]
-    has_missing: bool
-    levels: list[str] | None = None
-    low: float | str | None = None
-    high: float | str | None = None
-    decimals: int | None = None
-    unit: str | None = None
-
-    @classmethod
-    def of(cls, column: Column, unit: str | None) -> Self:
-        shared: dict[str, Any] = {"name": column.name, "has_missing": column.has_missing}
-        if column.is_categorical:
-            return cls(**shared, kind="categorical", levels=list(column.levels))
-        if unit:
-            low, high = spell_dates(np.array([column.low, column.high]), unit)
-            return cls(**shared, kind="date", low=low, high=high, unit=unit)
-        shared |= {"low": column.low, "high": column.high}
-        return cls(**shared, kind="numerical", decimals=column.decimals)
 
 
 class Origin(BaseModel):
@@ -72,7 +49,7 @@ class Exported(Origin):
     sample_seed: int
     target: str | None
     task: str | None
-    columns: list[ExportedColumn]
+    columns: list[DeclaredColumn]
     people: list[int] | None
 
 
@@ -86,7 +63,7 @@ def described(name: str, split: Split, ref: SplitRef) -> bytes:
         sample_seed=ref.seed_for("sample"),
         target=schema.target,
         task=schema.task,
-        columns=[ExportedColumn.of(own, schema.date_units.get(own.name)) for own in schema],
+        columns=[DeclaredColumn.of(own, schema.date_units.get(own.name)) for own in schema],
         people=None if people is None else people.tolist(),
     )
     return f"{exported.model_dump_json(indent=2, exclude_unset=True)}\n".encode()
