@@ -179,7 +179,7 @@ class Model(shared.TableModel):
 
 
 class Cdtd(shared.TableDiffusion):
-    version = 2
+    version = 3
 
     steps = shared.steps_option(paper=30_000)
     batch_size = shared.batch_option(paper=4096)

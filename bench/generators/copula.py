@@ -73,6 +73,8 @@ class Intervals:
 
 
 class Copula(Generator):
+    version = 2
+
     marginals = Option(
         "beta",
         "A number's distribution: beta, or empirical, which keeps spikes and several modes.",

@@ -111,7 +111,7 @@ class GraphAutoencoder(Network):
 
 
 class Goggle(EpochTrained):
-    version = 2
+    version = 3
 
     encoder_width = Option(64, "Units of the encoder's first layer.", low=1, search=Range(32, 128))
     encoder_layers = Option(

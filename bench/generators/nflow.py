@@ -71,7 +71,7 @@ def linear_map(kind: str, columns: int) -> list[LazyTransform]:
 
 
 class NFlow(EpochTrained):
-    version = 2
+    version = 3
 
     stages = Option(
         2, "Pairs of a transform and a linear map.", paper=1, low=1, search=Range(1, 10)

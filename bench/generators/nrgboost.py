@@ -27,6 +27,8 @@ CHAIN_BYTES = 2**26
 
 
 class NrgBoost(Generator):
+    version = 2
+
     trees = Option(40, "Boosting rounds.", quick=8, paper=200, low=1, search=(1, 5, 10, 20, 50))
     shrinkage = Option(
         0.3,

@@ -150,7 +150,7 @@ class Model(shared.TableModel):
 
 
 class TabDdpm(shared.TableDiffusion):
-    version = 2
+    version = 3
 
     steps = shared.steps_option(paper=30_000, search=Range(1000, 10_000))
     batch_size = shared.batch_option(paper=4096)

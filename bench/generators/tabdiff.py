@@ -218,7 +218,7 @@ def _uniform(like: Tensor) -> Tensor:
 
 
 class TabDiff(shared.TableDiffusion):
-    version = 2
+    version = 3
 
     steps = shared.steps_option(search=Range(500, 8000, log=True))
     batch_size = shared.batch_option(paper=4096, search=(256, 512, 1024, 2048, 4096, 8192))

@@ -51,6 +51,8 @@ class Indicators:
 class TabEbm(Pretrained):
     """Chains start at real rows. Without a categorical target, all rows are one class."""
 
+    version = 2
+
     release = replace(TABPFN_2_5, files=TABPFN_2_5.files[:1])
     check_options: ClassVar = {"sgld_steps": 1, "context_size": 16}
 

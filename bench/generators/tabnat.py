@@ -144,7 +144,7 @@ class Model(shared.TableModel):
 
 
 class TabNat(shared.TableDiffusion):
-    version = 2
+    version = 3
 
     steps = shared.steps_option(quick=200, search=Range(1000, 6000))
     batch_size = shared.batch_option(paper=1024, search=(256, 512, 1024, 2048))

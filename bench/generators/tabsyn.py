@@ -133,7 +133,7 @@ class Model(shared.TableModel):
 
 
 class TabSyn(shared.TableDiffusion):
-    version = 2
+    version = 3
 
     steps = shared.steps_option(quick=400, search=Range(1000, 10_000, log=True))
     batch_size = shared.batch_option(paper=4096)

@@ -162,7 +162,7 @@ def _waves(bins: int, width: int) -> Tensor:
 
 
 class TabularArgn(EpochTrained):
-    version = 2
+    version = 3
 
     size = Option(
         "M",

@@ -1,23 +1,48 @@
 """One numerical column's own distribution, for generators that work on its bins or quantiles."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-SPIKE_ROWS = 3
-"""A value that this many rows share is a feature of the column, and no longer one row's own."""
+from bench.schema import MIN_PEOPLE
+from bench.toolkit.curves import NumberMarginal, Owners, interpolated
+
+SPIKE_ROWS = 60
+"""A value that this many people share, or a tenth of them, is a feature of the column. So it is in
+the quantile map of TabDDPM and its successors, which has a knot every 30 rows."""
+LARGEST_MISS = 0.6
+"""Of the smooth curve, as a Kolmogorov distance times the root of the rows. A sample is typically
+0.87 from its own distribution."""
 
 
 class Marginal:
-    """Each distinct value owns an interval, which reaches half-way to its neighbours and holds its
-    share of the rows. A spike keeps that share on the value itself; any other value spreads it."""
+    """Each distinct value owns its share of the quantiles. A spike's share decodes to the spike.
+    The rest decodes through a smooth curve, on the column's grid if it has one: anything finer
+    would bring back each row's own value, and so show who was among the rows.
 
-    def __init__(self, values: np.ndarray) -> None:
+    `people` numbers each row's person. With `spike_rows=1`, every value decodes exactly.
+    """
+
+    def __init__(
+        self, values: np.ndarray, people: np.ndarray | None = None, spike_rows: int = SPIKE_ROWS
+    ) -> None:
         self.values, self.counts = np.unique(values, return_counts=True)
-        self.is_spike = self.counts >= SPIKE_ROWS
         self.midpoints = self.values[:-1] / 2 + self.values[1:] / 2
         self.shares = np.r_[0, self.counts.cumsum()] / len(values)
-        """The share of rows below each interval, and then 1."""
-        self._edges = np.r_[self.values[0], self.midpoints, self.values[-1]]
+        """The share of rows below each value, and then 1."""
+        self._cells, self._people, self._spike_rows = np.array(values, float), people, spike_rows
+
+    @cached_property
+    def _owners(self) -> Owners:
+        return Owners(np.arange(len(self._cells)) if self._people is None else self._people)
+
+    @cached_property
+    def _is_common(self) -> np.ndarray:
+        holders = self.counts
+        if self._people is not None:
+            holders = self._owners.holders(np.searchsorted(self.values, self._cells))
+        return holders >= min(self._spike_rows, max(MIN_PEOPLE, holders.sum() // 10))
 
     def cuts(self, bins: int) -> np.ndarray:
         """The intervals that start a new bin, of at most `bins`. Half the cuts are even in rows,
@@ -56,25 +81,29 @@ class Marginal:
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
         """NaN stays NaN, so that a network which diverged is not taken to have drawn a spike."""
-        return np.where(np.isnan(scores), np.nan, self.value_at(ndtr(scores)))
+        return np.where(np.isnan(scores), np.nan, self.value_at(ndtr(np.nan_to_num(scores))))
 
     def value_at(self, quantiles: np.ndarray) -> np.ndarray:
         intervals = np.searchsorted(self.shares[1:-1], quantiles, side="right")
-        spread = np.interp(quantiles, self.shares, self._edges)
-        return np.where(self.is_spike[intervals], self.values[intervals], spread)
+        if self._is_common.all():
+            return self.values[intervals]
+        curve, is_spike, pins = self._smoothed
+        smooth = curve.value_at(interpolated(quantiles, *pins))
+        return np.where(is_spike[intervals], self.values[intervals], smooth)
 
-    def redrawn(self, values: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-        """For each value, a fresh one from its interval."""
-        intervals = np.searchsorted(self.midpoints, values)
-        low, high = self._edges[intervals], self._edges[intervals + 1]
-        spread = low + uniform * (high - low)
-        return np.where(self.is_spike[intervals], self.values[intervals], spread)
-
-    def snapped(self, values: np.ndarray) -> np.ndarray:
-        """Values within the column's bounds, where those in a spike's interval move onto it."""
-        intervals = np.searchsorted(self.midpoints, values)
-        inside = np.clip(values, self.values[0], self.values[-1])
-        # An overshoot folds back into the end interval: a clip would publish one row's own value.
-        overshoot, width = values - inside, np.diff(self._edges)[intervals]
-        inside -= width * (overshoot / (np.abs(overshoot) + width + np.finfo(float).tiny))
-        return np.where(self.is_spike[intervals], self.values[intervals], inside)
+    @cached_property
+    def _smoothed(self) -> tuple[NumberMarginal, np.ndarray, np.ndarray]:
+        """The curve, which values are spikes, and pins: quantiles of the rows over those of the
+        curve. Pins keep the curve off the spikes' shares, and its misses small."""
+        curve = NumberMarginal(self._cells, self._owners)
+        is_spike = self._is_common | curve.is_spike(self.values)
+        of_rows = np.r_[0, self.shares[:-1][is_spike], self.shares[1:][is_spike], 1]
+        ends = [curve.share_of(self.values[is_spike], within) for within in (0.0, 1.0)]
+        pins = np.sort([of_rows, np.r_[0, *ends, 1]])
+        between = np.stack([self.shares[1:-1], curve.share_of(self.midpoints)])
+        while True:
+            misses = np.abs(np.interp(between[1], pins[1], pins[0]) - between[0])
+            if misses.max(initial=0) <= LARGEST_MISS / np.sqrt(len(self._cells)):
+                return curve, is_spike, pins
+            worst = misses.argmax()
+            pins, between = np.sort(np.c_[pins, between[:, worst]]), np.delete(between, worst, 1)

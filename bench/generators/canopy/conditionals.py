@@ -6,10 +6,10 @@ from bench.generators.canopy.batch import Batch
 from bench.generators.canopy.experts import Ridge
 from bench.generators.canopy.folds import Effort
 from bench.generators.canopy.lookups import Echo, Pools, find_echoes, find_lookup
-from bench.generators.canopy.marginals import NumberMarginal, level_shares
 from bench.generators.canopy.numbers import Numbers
 from bench.generators.canopy.predictors import Predictors
 from bench.generators.canopy.stack import LogitStack, softmax
+from bench.toolkit.curves import NumberMarginal, level_shares
 
 MAX_LOGITS = 32
 """A column with more levels is drawn from pools of similar rows."""

@@ -5,8 +5,8 @@ from numba import njit
 
 from bench.generators.canopy.experts import PATIENCE, Ridge, weak_tree
 from bench.generators.canopy.folds import Effort
-from bench.generators.canopy.marginals import Curve
 from bench.generators.canopy.predictors import Predictors
+from bench.toolkit.curves import Curve
 from bench.toolkit.trees import shallow_leaves_of
 
 CELLS = 32

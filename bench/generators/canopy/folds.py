@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bench.toolkit.curves import Owners
 
-class Folds:
+
+class Folds(Owners):
     """Each of the first `count` folds has a model, which is fitted without that fold. Arrays over
     folds have the shape (count, rows, ...). `people` numbers each row's person."""
 
     def __init__(self, of_row: np.ndarray, count: int, people: np.ndarray) -> None:
+        super().__init__(people)
         self.of_row, self.count = of_row, count
-        self.people = np.unique(people, return_inverse=True)[1]
         self.held = [np.flatnonzero(of_row == fold) for fold in range(count)]
         self.seen = [np.flatnonzero(of_row != fold) for fold in range(count)]
         self.scored = np.flatnonzero(of_row < count)
@@ -40,18 +42,6 @@ class Folds:
         held = sum(float(own[rows].sum()) for own, rows in zip(by_fold, self.held, strict=True))
         seen = float(by_fold.sum()) - held
         return held / len(self.scored), seen / (by_fold.size - len(self.scored))
-
-    def holders(self, codes: np.ndarray) -> np.ndarray:
-        """For each code from 0, the number of people who hold it."""
-        people = self.people.max() + 1
-        if people == len(codes):
-            return np.bincount(codes)
-        return np.bincount(np.unique(codes.astype(np.int64) * people + self.people) // people)
-
-    def design_effect(self, values: np.ndarray) -> float:
-        """How many rows tell as much about the mean of `values` as one independent row."""
-        centred = values - values.mean()
-        return max(1.0, (np.bincount(self.people, centred) ** 2).sum() / (centred @ centred or 1))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from scipy.optimize import nnls
 
 from bench.generators.canopy.experts import Ridge
 from bench.generators.canopy.folds import Effort
-from bench.generators.canopy.marginals import NumberMarginal
 from bench.generators.canopy.predictors import Scale, scales_of
+from bench.toolkit.curves import NumberMarginal
 
 LEAST_SHARE = 0.1
 

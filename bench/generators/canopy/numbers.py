@@ -7,10 +7,10 @@ from bench.generators.canopy.batch import Batch
 from bench.generators.canopy.errors import Errors
 from bench.generators.canopy.folds import Effort
 from bench.generators.canopy.lines import Lines
-from bench.generators.canopy.marginals import NumberMarginal, interpolated
 from bench.generators.canopy.predictors import Encoded, Predictors, thresholds_of
 from bench.generators.canopy.stack import Stack
 from bench.generators.canopy.tilt import Tilt
+from bench.toolkit.curves import NumberMarginal, interpolated
 
 NUDGE, NUDGE_TO_SPIKE = 0.5, 2.0
 """How far a number may be moved to fit its column's distribution, in usual errors."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bench.generators.canopy.folds import Folds
-from bench.generators.canopy.marginals import NumberMarginal
+from bench.toolkit.curves import NumberMarginal
 from bench.toolkit.marginal import Marginal
 
 ONE_HOT_LEVELS = 64

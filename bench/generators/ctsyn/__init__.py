@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class CtSyn(Pretrained):
-    version = 2
+    version = 3
 
     release = Release(
         "sentence-transformers/all-MiniLM-L6-v2",

@@ -49,7 +49,7 @@ def coarse_rows(groups: Groups, numbers: Tensor, codes: Tensor) -> Tensor:
 
 
 class TabCascade(cdtd.Cdtd):
-    version = 1
+    version = 2
 
     steps = shared.steps_option(paper=30_000, search=Range(500, 8000, log=True))
     width = shared.width_option(paper=664)

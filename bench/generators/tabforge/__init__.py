@@ -14,7 +14,7 @@ from bench.registry.options import Option
 class TabForge(settings.Settings):
     """Algorithms 2 and 3 of the paper, on TabPFN 2.5 and the authors' released backbone."""
 
-    version = 2
+    version = 3
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         from bench.generators.tabforge.fitting import Fit

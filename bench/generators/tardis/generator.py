@@ -57,8 +57,8 @@ def _backbone(options: Mapping[str, Any]) -> Choice:
 
 
 class Tardis(Generator):
-    version = 2
-    covered_versions: ClassVar[dict[str, int | str]] = {"tabdiff": 2, "tabsyn": 2}
+    version = 3
+    covered_versions: ClassVar[dict[str, int | str]] = {"tabdiff": 3, "tabsyn": 3}
 
     backbone = Option("tabdiff", "The generator to refine; only tabdiff and tabsyn are guided.")
     backbone_options = Option("", "Its options, as in steps=2000;width=256.")

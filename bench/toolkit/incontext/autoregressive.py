@@ -30,6 +30,8 @@ def permutations_option(*search: int) -> Option:
 class Autoregressive(Pretrained):
     """An adapter writes `load`. Nothing is trained, and so there is no validation loss."""
 
+    version = 2
+
     check_options: ClassVar = {"context_size": 32}
 
     n_permutations = permutations_option()

@@ -19,11 +19,13 @@ from bench.toolkit.neural.modes import Modes
 class QuantileEncoder:
     """Quantile-normal numbers, and one code per categorical column."""
 
-    def __init__(self, train: pd.DataFrame, schema: Schema) -> None:
+    def __init__(
+        self, train: pd.DataFrame, schema: Schema, people: np.ndarray | None = None
+    ) -> None:
         self.schema = schema
         self.sizes = [len(column.levels) for column in schema.categorical]
         self.marginals = [
-            Marginal(train[column.name].to_numpy(float)) for column in schema.numerical
+            Marginal(train[column.name].to_numpy(float), people) for column in schema.numerical
         ]
 
     def encode(

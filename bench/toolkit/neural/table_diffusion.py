@@ -118,7 +118,7 @@ class TableDiffusion(NetworkGenerator):
         raise NotImplementedError
 
     def learn(self, table: pd.DataFrame, context: Context) -> float:
-        self.encoder = QuantileEncoder(table, context.schema)
+        self.encoder = QuantileEncoder(table, context.schema, context.people)
         self._rows, self._seed = len(table), context.seed
         if self.scores_samples:
             self._discrepancy = Discrepancy(table, context.validation, context.schema)

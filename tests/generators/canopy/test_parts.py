@@ -13,11 +13,11 @@ from bench.generators.canopy.errors import Errors
 from bench.generators.canopy.experts import RIDGES, Kernel, Ridge
 from bench.generators.canopy.folds import Effort, Folds
 from bench.generators.canopy.lookups import find_lookup
-from bench.generators.canopy.marginals import Curve, NumberMarginal, interpolated, level_shares
 from bench.generators.canopy.moments import Moments
 from bench.generators.canopy.predictors import NumberEncoder, Predictors
 from bench.generators.canopy.stack import LogitStack, Stack, softmax
 from bench.generators.canopy.tilt import Tilt
+from bench.toolkit.curves import Curve, NumberMarginal, interpolated, level_shares
 
 EVENLY = (np.arange(20_000) + 0.5) / 20_000
 

@@ -79,7 +79,7 @@ def test_numbers_keep_their_copula_their_skew_and_a_spike():
     table = pd.DataFrame(
         {"a": normal[:, 0], "skewed": np.exp(3 * normal[:, 1]), "spike": normal[:, 2].clip(-1)}
     )
-    sample = sampled(table, 5000, n_permutations=3)
+    sample = sampled(table, 8000, n_permutations=3)
     np.testing.assert_allclose(sample.corr("spearman"), table.corr("spearman"), atol=0.03)
     assert all(stats.ks_2samp(sample[name], table[name]).statistic < 0.025 for name in table)
     assert (sample["spike"] == -1).mean() == pytest.approx((table["spike"] == -1).mean(), abs=0.015)

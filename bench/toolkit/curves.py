@@ -7,8 +7,6 @@ from numba import njit
 from scipy.linalg import solveh_banded
 from scipy.special import ndtr, ndtri, pdtrc
 
-from bench.generators.canopy.folds import Folds
-
 EVIDENCE = {1000: 5.0, 8000: 3.3}
 """By number of rows, the standard errors that a knot or a spike must stand out by. Each says
 something about the rows behind it, and the fewer these are, the more about each."""
@@ -22,6 +20,25 @@ TAIL_ROWS = 3
 TALL_SHARE, TOWER, STATE_ROWS = 0.06, 3, 300
 """A value with this share is a state if it is so many times as common as its neighbours, or if so
 many rows hold it."""
+
+
+class Owners:
+    """Whose each row is, and so how much evidence the rows amount to."""
+
+    def __init__(self, people: np.ndarray) -> None:
+        self.people = np.unique(people, return_inverse=True)[1]
+
+    def holders(self, codes: np.ndarray) -> np.ndarray:
+        """For each code from 0, the number of people who hold it."""
+        people = self.people.max() + 1
+        if people == len(codes):
+            return np.bincount(codes)
+        return np.bincount(np.unique(codes.astype(np.int64) * people + self.people) // people)
+
+    def design_effect(self, values: np.ndarray) -> float:
+        """How many rows tell as much about the mean of `values` as one independent row."""
+        centred = values - values.mean()
+        return max(1.0, (np.bincount(self.people, centred) ** 2).sum() / (centred @ centred or 1))
 
 
 def _evidence(rows: float) -> float:
@@ -139,10 +156,10 @@ def least_holders(holders: np.ndarray, least: int) -> int:
     return least + int(is_low_enough.argmax())
 
 
-def level_shares(codes: np.ndarray, folds: Folds) -> np.ndarray:
+def level_shares(codes: np.ndarray, owners: Owners) -> np.ndarray:
     """The share to draw of each code: none of a rare one, and nearer to equal shares as far as
     the differences could be chance (James and Stein)."""
-    holders, counts = folds.holders(codes), np.bincount(codes).astype(float)
+    holders, counts = owners.holders(codes), np.bincount(codes).astype(float)
     is_drawn = holders >= min(least_holders(holders, 2), SAFE_LEVEL_HOLDERS, holders.max())
     counts = counts[is_drawn]
     excess = counts - counts.mean()
@@ -156,9 +173,9 @@ class NumberMarginal:
     """A curve, rounded to the column's grid if it has one, and spikes: values that many more
     people hold than the curve explains. No one person sets a bound."""
 
-    def __init__(self, values: np.ndarray, folds: Folds) -> None:
+    def __init__(self, values: np.ndarray, owners: Owners) -> None:
         distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-        holders = folds.holders(codes)
+        holders = owners.holders(codes)
         self.step = _step(distinct)
         self._grid = None
         cells = np.rint((distinct - distinct[0]) / (self.step or 1)).astype(np.int64)
@@ -172,7 +189,7 @@ class NumberMarginal:
         """Values that are states of their own, more than points on the scale."""
         heights = (counts - ordinary)[is_spike]
 
-        self.low, self.high = _shared_bounds(values, folds.people)
+        self.low, self.high = _shared_bounds(values, owners.people)
         ordinary = ordinary.astype(int)
         spread = np.repeat(distinct.clip(self.low, self.high), ordinary)
         place = np.arange(len(spread)) - np.repeat(ordinary.cumsum() - ordinary, ordinary)
@@ -181,7 +198,7 @@ class NumberMarginal:
         if len(spread) >= 3 or not len(self.spikes):
             if not self.step and len(spread) > 3:
                 spread = _untied(spread)
-            curve = Curve(spread, folds.design_effect(counts.cumsum()[codes].astype(float)))
+            curve = Curve(spread, owners.design_effect(counts.cumsum()[codes].astype(float)))
             inside = self.spikes[(self.spikes > curve.values[0]) & (self.spikes < curve.values[-1])]
             own = np.union1d(curve.values, inside)
             points.insert(0, own)
