@@ -13,7 +13,8 @@ class BenchError(ValueError):
 
 
 class Unavailable(BenchError):
-    """A table, an extra or a set of weights cannot be had. The message says how to get it."""
+    """A table, an extra or a set of weights cannot be had, or a generator declines a table of
+    this shape. The message says what to do."""
 
 
 class InvalidOutput(BenchError):

@@ -2,13 +2,15 @@
 
     python benchmarks/write_reference.py runs/core runs/paper
 
-Only built-in generators on catalog tables go in, and no error message.
+Only built-in generators on catalog tables go in, and no error message. Times are CPU seconds.
 """
 
 import argparse
 import re
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from bench.errors import BenchError
 from bench.machine import describe_hardware
@@ -55,7 +57,20 @@ def for_shipping(folder: RunFolder, is_this_machine: bool = False) -> StoredRun:
     manifest.settings.hardware = [Machine(description=hardware)]
     for _, entry in entries:
         entry.stored.hardware = hardware
-    return replace(run, scores=scores.assign(reason=reasons))
+    return replace(run, scores=in_cpu_seconds(scores, folder).assign(reason=reasons))
+
+
+def in_cpu_seconds(scores: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
+    """These equal the wall times of one thread on a quiet machine, and ignore other work."""
+    seconds = {
+        (*experiment.place, f"{phase}_seconds"): record.notes[f"{phase}_cpu_seconds"]
+        for experiment in folder.read_manifest().experiments
+        if (record := folder.read_record(experiment.generate))
+        for phase in ("fit", "sample")
+        if f"{phase}_cpu_seconds" in record.notes
+    }
+    places = scores[["dataset", "generator", "repeat", "metric"]].itertuples(index=False, name=None)
+    return scores.assign(value=list(map(seconds.get, places, scores["value"])))
 
 
 def main(arguments: list[str] | None = None) -> None:

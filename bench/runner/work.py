@@ -63,8 +63,12 @@ def generate(
 ) -> Done:
     fitted, context, fit_seconds = fit_model(link, model, tuned, ref, seconds)
     link.ask("phase", "sample")
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     table = fitted.sample(rows_to_sample(model, ref), ref.seed_for("sample"))
+    context.notes["sample_cpu_seconds"] = time.process_time() - cpu_start
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        # A task on a GPU has a new worker, so the peak is its own.
+        context.notes["peak_gpu_mb"] = torch.cuda.max_memory_reserved() / 2**20
     if model.returned and contents_of(Path(model.choice.implied["place"])) != model.returned:
         raise CodeChanged("file")
     fit_seconds += context.notes.get("reused_seconds", 0.0)
@@ -109,7 +113,7 @@ def fit_model(
     _use_threads(model.threads)
     release_freed()
     link.ask("phase", "fit")
-    start = time.monotonic()
+    start, cpu_start = time.monotonic(), time.process_time()
     context = Context(
         split.schema,
         split.watched,
@@ -120,7 +124,9 @@ def fit_model(
         cache=model.cache_for(ref) if link.is_isolated else None,
         **more,
     )
-    return fit(generator, split.train, context), context, time.monotonic() - start
+    fitted, reused = fit(generator, split.train, context), context.notes.get("reused_seconds", 0.0)
+    context.notes["fit_cpu_seconds"] = time.process_time() - cpu_start + reused
+    return fitted, context, time.monotonic() - start
 
 
 def _use_threads(threads: int) -> None:

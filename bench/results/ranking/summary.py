@@ -54,6 +54,7 @@ class Summary:
         invalid = scores[scores["status"] == "invalid"]
         if "ranked" in scores:
             scores = scores[scores["ranked"]]
+        self.not_run = scores[scores["status"] == "unavailable"]
         self.scores = scores = scores[scores["status"] != "unavailable"]
         self.datasets = _present(manifest.datasets, scores["dataset"])
         labels = _present(manifest.generators, scores["generator"])

@@ -91,10 +91,15 @@ def failure_rule(standings: Standings, metric: str) -> str:
 
 
 def unavailable(standings: Standings) -> dict[str, list[str]]:
-    """By reason, the generators and datasets that could not be run."""
+    """By reason, the generators and datasets that could not be run, and the tables declined."""
     manifest, names = standings.manifest, defaultdict(list)
     for entries in (manifest.generators, manifest.datasets):
         for name, entry in entries.items():
             if entry.unavailable:
                 names[entry.unavailable].append(name)
+    absent = [name for listing in names.values() for name in listing]
+    not_run = standings.summary.not_run
+    declined = not_run[~(not_run["generator"].isin(absent) | not_run["dataset"].isin(absent))]
+    for label, rows in declined.groupby("generator", sort=False):
+        names[rows["reason"].iloc[0]].append(f"{label} on {some(list(rows['dataset'].unique()))}")
     return dict(names)
