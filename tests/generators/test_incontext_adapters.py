@@ -139,13 +139,15 @@ def test_the_direct_network_agrees_with_the_tabpfn_estimators(monkeypatch):
     np.testing.assert_allclose(masses @ (edges[1:] + edges[:-1]) / 2, theirs.predict(queries), 0.01)
 
 
+@pytest.mark.parametrize("is_tiled", [False, True])
 @pytest.mark.parametrize(("is_half", "tolerance"), [(False, 1e-5), (True, 0.02)])
-def test_our_blocks_give_the_librarys_logits(is_half, tolerance, tmp_path, monkeypatch):
+def test_our_blocks_give_the_librarys_logits(is_half, tolerance, is_tiled, tmp_path, monkeypatch):
     """With features in groups of three, as in the released network."""
     loading = pytest.importorskip("tabpfn.model_loading")
     from bench.toolkit.incontext.tabpfn_network import Network
 
     monkeypatch.setattr(f"{Network.__module__}.computes_in_bfloat16", lambda device: is_half)
+    monkeypatch.setattr("bench.toolkit.incontext.tabpfn_tiles.WIDEST", 64 * is_tiled)
     torch.manual_seed(0)
     tiny_predictors.tabpfn(path := tmp_path / "v2.5.ckpt")
     rows, labels = torch.randn(50, 7), torch.arange(30.0) % 3

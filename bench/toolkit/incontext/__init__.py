@@ -5,3 +5,4 @@ from typing import Literal
 Role = Literal["classifier", "regressor"]
 ROLES: tuple[Role, ...] = ("classifier", "regressor")
 MAX_CLASSES = 10
+"""The most that a predictor is asked to tell apart."""

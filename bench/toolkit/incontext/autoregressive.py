@@ -1,7 +1,5 @@
 """What the five generators that draw from an in-context predictor have in common."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +8,7 @@ import pandas as pd
 from bench.registry.contract import Context
 from bench.registry.options import Option
 from bench.toolkit.hub import Pretrained
-from bench.toolkit.incontext.columns import Levels, Numbers, association
+from bench.toolkit.incontext.columns import Levels, Numbers, associations
 from bench.toolkit.incontext.loop import Classify, Drawer, Regress
 
 ROWS_PER_ORDER = 32
@@ -67,28 +65,22 @@ class Autoregressive(Pretrained):
     def sample(self, rows: int, seed: int) -> pd.DataFrame:
         rng = np.random.default_rng(seed)
         drawer = Drawer(*self._predictors, self.context_size, self.temperature, rng)
-
-        @cache
-        def strength(first: int, second: int) -> float:
-            return association(self._columns[first].coarse, self._columns[second].coarse)
-
         cells = np.empty((rows, len(self._columns)))
         orders = int(np.clip(rows // ROWS_PER_ORDER, 1, self.n_permutations))
         for part in np.array_split(rng.permutation(rows), orders):
-            cells[part] = self._draw_in_one_order(len(part), drawer, strength)
+            cells[part] = self._draw_in_one_order(len(part), drawer)
         is_code = np.array([column.is_categorical for column in self._schema])
         return self._schema.from_arrays(cells[:, ~is_code], cells[:, is_code].astype(np.int64))
 
-    def _draw_in_one_order(
-        self, rows: int, drawer: Drawer, strength: Callable[[int, int], float]
-    ) -> np.ndarray:
+    def _draw_in_one_order(self, rows: int, drawer: Drawer) -> np.ndarray:
         cells = np.empty((rows, len(self._columns)))
         queries = np.empty(cells.shape, np.float32)
         order = drawer.rng.permutation(len(self._columns)).tolist()
         for place, position in enumerate(order):
             given, column = order[:place], self._columns[position]
             if len(given) > self.max_inputs:
-                weakest_first = np.argsort([strength(position, other) for other in given])
+                others = [self._columns[other].coarse for other in given]
+                weakest_first = associations(column.coarse, others).argsort()
                 given = [given[earlier] for earlier in weakest_first[-self.max_inputs :]]
             cells[:, position] = column.draw(drawer, self._inputs[:, given], queries[:, given])
             queries[:, position] = column.as_inputs(cells[:, position])

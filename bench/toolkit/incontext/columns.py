@@ -1,5 +1,7 @@
 """A column as a predictor sees it: as an input, and as something to draw."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
@@ -57,10 +59,12 @@ class Numbers:
         return drawer.rng.uniform(edges[drawn], edges[drawn + 1])
 
 
-def association(first: np.ndarray, second: np.ndarray) -> float:
-    """Pearson's χ² of two `coarse` columns, less what chance alone would give."""
-    counts = np.bincount(first * MAX_CLASSES + second, minlength=MAX_CLASSES**2)
-    counts = counts.reshape(MAX_CLASSES, -1)
-    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(first)
-    return ((counts - expected) ** 2 / expected).sum() - np.prod(np.subtract(counts.shape, 1))
+def associations(column: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+    """Pearson's χ² of one `coarse` column with each other, less what chance alone would give."""
+    tens = column * MAX_CLASSES
+    counts = np.array([np.bincount(tens + other, minlength=MAX_CLASSES**2) for other in others])
+    counts = counts.reshape(-1, MAX_CLASSES, MAX_CLASSES)
+    own, theirs = counts[0].sum(axis=1), counts.sum(axis=1)
+    shares = counts**2 / (own.clip(1)[:, None] * theirs.clip(1)[:, None])
+    freedom = (np.count_nonzero(own) - 1) * (np.count_nonzero(theirs, axis=1) - 1)
+    return len(column) * (shares.sum(axis=(1, 2)) - 1) - freedom

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import softmax
 
 from bench.toolkit.incontext import MAX_CLASSES
 
-"""The most that a predictor is asked to tell apart."""
 QUERY_CELLS, QUERY_ROWS = 2**17, (256, 4096)
 """About how many cells one call's queries hold, and the bounds on their rows."""
 
@@ -53,12 +53,11 @@ class Drawer:
             if not columns.any():
                 drawn[batch] = np.quantile(values, self.uniforms(count))
                 continue
-            distinct, which = np.unique(queries[batch][:, columns], axis=0, return_inverse=True)
+            distinct, which = _distinct(queries[batch][:, columns])
             edges, masses = self.regress(inputs[context][:, columns], values[context], distinct)
             widths = np.diff(edges).clip(1e-12)
-            masses = self._tempered(masses, widths)
             shape = (len(distinct), masses.shape[1])
-            buckets = self._pick(np.broadcast_to(masses, shape)[which])
+            buckets = self._pick(np.broadcast_to(self._tempered(masses, widths), shape), which)
             low, width = (
                 np.broadcast_to(array, shape)[which, buckets] for array in (edges[..., :-1], widths)
             )
@@ -72,16 +71,16 @@ class Drawer:
     def _few_classes(
         self, inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray
     ) -> np.ndarray:
-        drawn = np.empty(len(queries), np.int64)
+        drawn, in_order = np.empty(len(queries), np.int64), cache(lambda: np.sort(labels))
         for context, columns, batch in self._calls(inputs, len(queries)):
             present, codes = np.unique(labels[context], return_inverse=True)
             if len(present) == 1 or not columns.any():
                 positions = self.uniforms(len(drawn[batch])) * len(labels)
-                drawn[batch] = np.sort(labels)[positions.astype(int)]
+                drawn[batch] = in_order()[positions.astype(int)]
                 continue
-            distinct, which = np.unique(queries[batch][:, columns], axis=0, return_inverse=True)
+            distinct, which = _distinct(queries[batch][:, columns])
             probabilities = self.classify(inputs[context][:, columns], codes, distinct)
-            drawn[batch] = present[self._pick(self._tempered(probabilities)[which])]
+            drawn[batch] = present[self._pick(self._tempered(probabilities), which)]
         return drawn
 
     def _calls(
@@ -90,17 +89,29 @@ class Drawer:
         """For each call: a fresh context, the columns that vary in it, and a batch of queries."""
         size = int(np.clip(QUERY_CELLS // max(1, inputs.shape[1]), *QUERY_ROWS))
         for start in range(0, queries, size):
-            context = self.rng.permutation(len(inputs))[: self.context_rows]
+            context = self.rng.choice(
+                len(inputs), min(len(inputs), self.context_rows), replace=False
+            )
             yield context, np.ptp(inputs[context], axis=0) > 0, slice(start, start + size)
 
     def _tempered(self, masses: np.ndarray, widths: np.ndarray | float = 1.0) -> np.ndarray:
         """The masses after raising the density to the power 1 / temperature."""
-        if not np.isfinite(masses + widths).all():
+        if not np.isfinite(masses.sum() + np.sum(widths)):
             raise FloatingPointError("the predictor returned a distribution that is not finite")
+        if self.temperature == 1:
+            return masses
         with np.errstate(divide="ignore"):
             log_density = np.log(masses.astype(float) / widths)
         return softmax(log_density / self.temperature + np.log(widths), axis=-1)
 
-    def _pick(self, probabilities: np.ndarray) -> np.ndarray:
-        below = probabilities.cumsum(axis=1)[:, :-1]
-        return (below <= self.uniforms(len(below))[:, None]).sum(axis=1)
+    def _pick(self, masses: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """For each of `which`, a position drawn from that row of `masses`."""
+        below = masses.cumsum(axis=1)[which]
+        return (below[:, :-1] <= self.uniforms(len(which))[:, None] * below[:, -1:]).sum(axis=1)
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique(axis=0)`, which is several times slower than sorting each row's bytes."""
+    as_bytes = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
+    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return rows[first], which

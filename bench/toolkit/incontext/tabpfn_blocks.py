@@ -5,19 +5,18 @@ works on the target's column alone, and the few tokens of a row attend by plain 
 a CPU are quicker than the fused kernel. States are (columns, rows, width), with the target last.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.functional import scaled_dot_product_attention as fused_attention
 
-
-class Kept(list[tuple[Tensor, Tensor]]):
-    """The context's keys and values in each block, as an entry of the library's cache."""
-
-    def is_valid(self) -> bool:
-        return bool(self)
+Kept = list[tuple[Tensor, Tensor]]
+"""The context's keys and values in each block."""
+PLAIN_KEYS = 384
+"""Beyond these, attention weights would fill the memory, and the fused kernel is used."""
 
 
 def _normalised(state: Tensor) -> Tensor:
@@ -40,7 +39,7 @@ def between_features(block: Any, state: Tensor, target_only: bool = False) -> Te
             attention.v_projection(state),
         )
     )
-    mixed = plain_attention(query, key, value)
+    mixed = (plain_attention if len(state) <= PLAIN_KEYS else fused_attention)(query, key, value)
     return _normalised(asking + attention.out_projection(mixed.permute(2, 0, 1, 3).flatten(2)))
 
 
@@ -58,7 +57,7 @@ def between_rows(
     state: Tensor,
     key: Tensor,
     value: Tensor,
-    attend: Callable[..., Tensor] = functional.scaled_dot_product_attention,
+    attend: Callable[..., Tensor] = fused_attention,
 ) -> Tensor:
     """The rest of a block. Given one head of keys, all of the queries' heads attend to it."""
     attention = block.per_column_attention_between_cells
@@ -69,34 +68,17 @@ def between_rows(
     return _normalised(state + block.mlp(state))
 
 
-class Blocks(nn.Module):
-    """Stands in for all of a network's blocks, and is called as one of them is."""
+class Blocks:
+    """All of a network's blocks. Tokens come and go as (rows, columns, width)."""
 
-    def __init__(self, blocks: Sequence[nn.Module], dtype: torch.dtype) -> None:
-        super().__init__()
-        self.blocks: Any = nn.ModuleList(blocks).to(dtype)
-        self.dtype = dtype
+    def __init__(self, blocks: nn.ModuleList, dtype: torch.dtype) -> None:
+        self._blocks: Any = blocks.to(dtype)
+        self._dtype = dtype
 
-    def forward(
-        self,
-        container: list[Tensor],
-        context_rows: int,
-        _memory_factor: int | None,
-        cached_kv: Kept | None = None,
-        return_kv: bool = False,
-    ) -> tuple[Tensor, Kept]:
-        state = container.pop()[0].transpose(0, 1).to(self.dtype)
-        kept = cached_kv or self._keep(state[:, :context_rows].contiguous())
-        targets = state[-1].float()
-        if not return_kv:
-            answers = self._answer(state[:, context_rows:].contiguous(), kept)
-            targets = torch.cat([targets[:context_rows], answers.float()])
-        return targets[None, :, None], kept
-
-    def _keep(self, state: Tensor) -> Kept:
-        kept = Kept()
-        for block in self.blocks:
-            is_last = block is self.blocks[-1]
+    def keep(self, context: Tensor) -> Kept:
+        state, kept = self._state(context), []
+        for block in self._blocks:
+            is_last = block is self._blocks[-1]
             state = between_features(block, state, is_last)
             key, value = keys_and_values(block, state)
             kept.append((key[:, :1].contiguous(), value[:, :1].contiguous()))
@@ -104,9 +86,17 @@ class Blocks(nn.Module):
                 state = between_rows(block, state, key, value)
         return kept
 
-    def _answer(self, state: Tensor, kept: Kept) -> Tensor:
-        for block, (key, value) in zip(self.blocks, kept, strict=True):
-            is_last = block is self.blocks[-1]
-            state = between_features(block, state, is_last)
-            state = between_rows(block, state, key, value)
-        return state[0]
+    def answer(self, queries: Tensor, kept: Kept) -> Tensor:
+        """The last block's token of each query row's target."""
+        state = self._state(queries)
+        # On a CPU, the fused kernel's backward pass in bfloat16 is slower than plain products.
+        is_plain = state.requires_grad and state.is_cpu and self._dtype == torch.bfloat16
+        is_short = kept[0][0].shape[2] <= PLAIN_KEYS
+        attend = plain_attention if is_plain and is_short else fused_attention
+        for block, (key, value) in zip(self._blocks, kept, strict=True):
+            state = between_features(block, state, block is self._blocks[-1])
+            state = between_rows(block, state, key, value, attend)
+        return state.transpose(0, 1).float()
+
+    def _state(self, tokens: Tensor) -> Tensor:
+        return tokens.transpose(0, 1).to(self._dtype).contiguous()

@@ -11,6 +11,7 @@ from bench.registry.fitting import fit
 from bench.schema import Schema
 from bench.toolkit.incontext import MAX_CLASSES
 from bench.toolkit.incontext.autoregressive import Autoregressive
+from bench.toolkit.incontext.columns import associations
 from bench.toolkit.incontext.loop import QUERY_ROWS, Drawer
 from tests.tables import dependence, dependent_table
 
@@ -127,3 +128,12 @@ def test_a_prediction_that_is_not_finite_is_an_error_and_not_a_first_level():
 
     with pytest.raises(FloatingPointError):
         sampled(dependent_table(50)[["group", "label"]], 10, broken)
+
+
+def test_associations_are_scipys_chi_squared_less_its_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    column = rng.choice([0, 3, 9], 200)
+    others = [column // 4, rng.integers(0, 10, 200), (column + rng.integers(0, 2, 200)) % 10]
+    tests = [stats.chi2_contingency(pd.crosstab(column, other), False) for other in others]
+    expected = [test.statistic - test.dof for test in tests]
+    np.testing.assert_allclose(associations(column, others), expected)

@@ -1,11 +1,13 @@
 """TabEBM (Margeloiu et al., 2024): an energy for each class, read from TabPFN's logits."""
 
+import math
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from bench.errors import Unavailable
 from bench.generators import embedded
 from bench.generators.tabpfn_ar import EMBEDDED
 from bench.registry.contract import Context
@@ -16,8 +18,9 @@ from bench.toolkit.marginal import Marginal
 
 CORNER = 5.0
 ONE_HOT_LEVELS = 10
-CHAIN_CELLS = 2**12
-"""Bounds the chains that are differentiated together on a CPU, and so the memory."""
+FEWEST_GUIDES = 8
+QUICK_FEATURES = 5000
+"""The most that `quick` takes with one class. The time grows with classes times features²."""
 
 
 def corners(features: int, rng: np.random.Generator) -> np.ndarray:
@@ -81,12 +84,17 @@ class TabEbm(Pretrained):
     context_size = Option(
         256, "The most rows of a class that shape its energy.", quick=128, paper=10_000, low=1
     )
+    exact_cells = Option(
+        None,
+        "Chains of this many features in all follow the network's gradient, and the rest a fit to "
+        "theirs; by default, every chain does.",
+        kind=int,
+        quick=2**14,
+        low=1,
+    )
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
-        from bench.toolkit.incontext.tabpfn_network import Network
-
-        self._network = Network(self.weight_files()[0], "classifier", context.device)
-        self._cells = CHAIN_CELLS if context.device == "cpu" else 16 * CHAIN_CELLS
+        self._device = context.device
         self._schema = schema = context.schema
         self._target = schema[schema.target or ""] if schema.task == "classification" else None
         self._labels = np.zeros(len(train), np.int64)
@@ -103,6 +111,16 @@ class TabEbm(Pretrained):
         blocks = [self._marginals[name].normal_scores(numbers[name], rng) for name in numbers]
         blocks += [indicators.scores for indicators in self._indicators.values()]
         self._rows = np.column_stack([np.empty((len(train), 0)), *blocks])
+        most = int(QUICK_FEATURES / len(np.unique(self._labels)) ** 0.5)
+        if self.preset == "quick" and self._rows.shape[1] > most:
+            raise Unavailable(
+                f"this table has {self._rows.shape[1]:,} features once encoded, and with its "
+                f"classes the quick preset takes {most:,}; use --preset standard, best on a GPU"
+            )
+
+        from bench.toolkit.incontext.tabpfn_network import Network
+
+        self._network = Network(self.weight_files()[0], "classifier", context.device)
 
     def sample(self, rows: int, seed: int) -> pd.DataFrame:
         rng = np.random.default_rng(seed)
@@ -110,20 +128,26 @@ class TabEbm(Pretrained):
         labels, scores = self._labels[starts], self._rows[starts]
         for label in np.unique(labels) if scores.size else ():
             members = rng.permutation(np.flatnonzero(self._labels == label))[: self.context_size]
-            scores[labels == label] = self._walk(scores[labels == label], self._rows[members], rng)
+            own = labels == label
+            exact_share = self.exact_cells / scores.size if self.exact_cells else 1
+            guides = max(FEWEST_GUIDES, math.ceil(exact_share * own.sum()))
+            scores[own] = self._walk(scores[own], self._rows[members], guides, rng)
         return self._decode(scores, labels)
 
     def _walk(
-        self, starts: np.ndarray, members: np.ndarray, rng: np.random.Generator
+        self, starts: np.ndarray, members: np.ndarray, guides: int, rng: np.random.Generator
     ) -> np.ndarray:
-        negatives = corners(members.shape[1], rng)
-        gradient = self._network.energy_gradient(members, negatives)
-        chains = starts + self.starting_point_noise_std * rng.normal(size=starts.shape)
-        size = max(1, self._cells // chains.shape[1])
-        for _ in range(self.sgld_steps):
-            for batch in np.split(chains, range(size, len(chains), size)):
-                batch -= self.sgld_step_size * gradient(batch)
-            chains += self.sgld_noise_std * rng.normal(size=chains.shape)
+        import torch
+
+        from bench.generators.tabebm.langevin import Langevin
+        from bench.toolkit.neural.training import seeded
+
+        gradient = self._network.energy_gradient(members, corners(members.shape[1], rng))
+        langevin = Langevin(self.sgld_steps, self.sgld_step_size, self.sgld_noise_std)
+        with seeded(int(rng.integers(2**63)), self._device):
+            points = torch.as_tensor(starts, dtype=torch.float32, device=self._device)
+            points = points + self.starting_point_noise_std * torch.randn_like(points)
+            chains = langevin.walk_behind_guides(points, gradient, guides).numpy(force=True)
         if not np.isfinite(chains).all():
             raise FloatingPointError("a chain diverged; lower sgld_step_size")
         return chains
