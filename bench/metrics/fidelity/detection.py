@@ -7,11 +7,11 @@ import numpy as np
 from bench.metrics.auroc import auroc
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Score, Undefined
-from bench.metrics.utility.boosting import Boosted
+from bench.metrics.utility.small_boosting import Binned
 from bench.metrics.utility.targets import features
 
 FOLDS, ROUNDS, MAX_ROWS = 3, 30, 10_000
-TREES = {"max_depth": 5, "eta": 0.3, "max_bin": 128}
+BINS, RATE, PENALTY = 128, 0.3, 1.0
 
 
 def detection_auc(comparison: Comparison) -> Score:
@@ -29,8 +29,8 @@ def detection_auc(comparison: Comparison) -> Score:
 
     def area(fold: int) -> float:
         held = folds == fold
-        model = Boosted(inputs[~held], is_synthetic[~held], 2, **TREES).grow(ROUNDS)
-        chances = model.predict(inputs[held])[:, 1]
+        binned, columns = Binned(inputs[~held], inputs[held], BINS), np.arange(inputs.shape[1])
+        chances = binned.predict(columns, is_synthetic[~held], 2, ROUNDS, RATE, PENALTY)[:, 1]
         return auroc(chances[is_synthetic[held]], chances[~is_synthetic[held]])
 
     with ThreadPoolExecutor(real.threads) as pool:

@@ -30,7 +30,8 @@ def attribute_risk(comparison: Comparison) -> Score:
     steps = _steps(pool, np.concatenate([pool.cells[candidates.rows], cells]))
     real, synthetic = np.split(steps, [len(candidates.rows)])
     columns, usable = np.arange(len(names)), np.ones(synthetic.T.shape, bool)
-    nearest = neighbours_without(real, synthetic, np.full(len(names), CAP), columns, usable, 1)
+    caps = np.full(len(names), CAP)
+    nearest = neighbours_without(real, synthetic, caps, pool.categorical, columns, usable, 1)
     is_right = np.abs(synthetic[nearest[:, :, 0].T, columns] - real) <= NEAR
     found, detail = strongest(candidates, candidates.by_person(is_right.astype(float)), mean_gap)
     detail |= {
@@ -43,7 +44,4 @@ def attribute_risk(comparison: Comparison) -> Score:
 
 
 def _steps(pool: Pool, cells: np.ndarray) -> np.ndarray:
-    ranked = pool.quantiles.of(cells)
-    for column in np.flatnonzero(pool.categorical):
-        ranked[:, column] = np.unique(cells[:, column], return_inverse=True)[1]
-    return (ranked * STEPS).round()
+    return (pool.quantiles.of(cells) * STEPS).round()

@@ -65,6 +65,13 @@ def _floats(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, np.float32)
 
 
+def _copied(interface: ctypes.c_char_p) -> np.ndarray:
+    layout = json.loads(interface.value or b"")
+    dtype = np.dtype(layout["typestr"])
+    content = ctypes.string_at(layout["data"][0], layout["shape"][0] * dtype.itemsize)
+    return np.frombuffer(content, dtype)
+
+
 class Boosted:
     """A model of numbers or, given `classes`, of class positions from 0. It uses one thread, so
     that its result never depends on the thread count; callers run several side by side.
@@ -105,6 +112,13 @@ class Boosted:
                 best, lowest = self.rounds, loss
         self.rounds = best
         return self
+
+    def bin_edges(self) -> list[np.ndarray]:
+        """Once a round has grown: for each column, a number below all its values, and then the
+        number from which values lie beyond each bin."""
+        starts, edges = ctypes.c_char_p(), ctypes.c_char_p()
+        _call("XGDMatrixGetQuantileCut", self._rows.handle, {}, *map(ctypes.byref, (starts, edges)))
+        return np.split(_copied(edges), _copied(starts)[1:-1].astype(np.intp))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Numbers, or one probability for each class."""

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from bench.metrics.comparison import RealTables
-from bench.metrics.utility.boosting import Boosted
-from bench.metrics.utility.neighbours_without import neighbours_without
+from bench.metrics.utility.neighbours_without import MAX_NUMBER, neighbours_without
 from bench.metrics.utility.ridge import Ridge
+from bench.metrics.utility.small_boosting import Binned
 from bench.metrics.utility.targets import Problem, features
 
 NEIGHBOURS = 10
@@ -16,7 +16,7 @@ MAX_BOOSTED_CLASSES = 32
 """XGBoost grows a tree for each class, so it is left out on columns with more."""
 RARE = 5
 """Added to a class's rows before weighting by them, so that a class of one row cannot win all."""
-TREES = {"max_depth": 5, "max_bin": 32, "lambda": 10.0}
+BINS, PENALTY = 32, 10.0
 STEPS = 16
 """Whole-number steps to a standard deviation, for the neighbour search."""
 
@@ -28,14 +28,19 @@ def score_members(
     known, unknown = features(real, train), features(real, test)
     ridge = Ridge(real, known, unknown)
     neighbours = _neighbours(real, known, unknown, problems)
+    binned = Binned(known, unknown, BINS)
 
     def score(problem: Problem, nearest: np.ndarray) -> dict[str, float]:
         columns = ridge.most_related(problem.target.column, MAX_FEATURES)
         answers = _Answers(problem)
         predictions = {}
         if problem.target.classes <= MAX_BOOSTED_CLASSES:
-            rows = known[:, columns][problem.train_rows], unknown[:, columns][problem.test_rows]
-            predictions["xgboost"] = _boosted(*rows, answers)
+            if problem.train_rows.all():
+                outputs = _boosted(binned, columns, answers)
+            else:
+                own = Binned(known[:, columns][problem.train_rows], unknown[:, columns], BINS)
+                outputs = _boosted(own, np.arange(len(columns)), answers)
+            predictions["xgboost"] = outputs[problem.test_rows]
         predictions["neighbours"] = answers.averaged(nearest)
         predictions["linear"] = ridge.predict(problem, columns, answers.matrix())
         return {member: problem.score(answers.decide(raw)) for member, raw in predictions.items()}
@@ -72,10 +77,9 @@ class _Answers:
         return self._names[(outputs / (self._rows + RARE)).argmax(axis=1)]
 
 
-def _boosted(known: np.ndarray, unknown: np.ndarray, answers: _Answers) -> np.ndarray:
+def _boosted(binned: Binned, columns: np.ndarray, answers: _Answers) -> np.ndarray:
     rounds, rate = (16, 0.35) if (answers.classes or 0) <= 2 else (6, 0.7)
-    model = Boosted(known, answers.labels, answers.classes, eta=rate, **TREES)
-    return model.grow(rounds).predict(unknown)
+    return binned.predict(columns, answers.labels, answers.classes, rounds, rate, PENALTY)
 
 
 def _neighbours(
@@ -86,7 +90,9 @@ def _neighbours(
     is_level = real.layout.categorical
     caps = np.where(is_level, 3 * STEPS // 2, 4 * STEPS)
     train, test = (
-        np.nan_to_num(np.where(is_level, 2 * rows, rows.clip(-1e3, 1e3)) * STEPS, nan=-1e6).round()
+        np.nan_to_num(
+            np.where(is_level, rows, rows.clip(-1e3, 1e3) * STEPS), nan=-MAX_NUMBER
+        ).round()
         for rows in (known, unknown)
     )
 
@@ -94,7 +100,9 @@ def _neighbours(
     usable = np.array([problem.train_rows for problem in problems])
     with ThreadPoolExecutor(real.threads) as pool:
         parts = pool.map(
-            lambda part: neighbours_without(part, train, caps, columns, usable, NEIGHBOURS),
+            lambda part: neighbours_without(
+                part, train, caps, is_level, columns, usable, NEIGHBOURS
+            ),
             np.array_split(test, real.threads),
         )
         found = np.concatenate(list(parts), axis=1)

@@ -4,40 +4,84 @@ One row's distances to all training rows are summed once; leaving out a column s
 term. Whole numbers make that exact, so the column to predict cannot leak in through rounding.
 """
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from numba import njit
 
-STRIDE = 64
-BARRED = 2**30
-"""Added to the distance of a row that cannot be a neighbour."""
+from bench.lanes import (
+    aligned,
+    first_lane,
+    gap,
+    least,
+    load,
+    minimum,
+    resized,
+    saturated_sum,
+    spread,
+    store,
+    where_at_most,
+)
+
+STRIP = 64
+TOP = 2**16 - 1
+MAX_NUMBER = 2**14 - 1
+"""Differences are taken in 16 bits."""
 
 
 def neighbours_without(
     test: np.ndarray,
     train: np.ndarray,
     caps: np.ndarray,
+    is_level: np.ndarray,
     columns: np.ndarray,
     usable: np.ndarray,
     k: int,
 ) -> np.ndarray:
     """For each of `columns`, the `k` nearest of its `usable` training rows by the sum over the
-    other columns of min(cap, |difference|)². A tie goes to the earlier row. The result holds
+    other columns of min(cap, |difference|)². Two levels are a cap apart. Numbers lie within
+    `MAX_NUMBER` of 0, and caps under 256. A tie goes to the earlier row. The result holds
     positions, shaped (columns, test rows, k), and is 0 where too few rows are usable."""
-    padding = (0, -len(train) % STRIDE)
-    barred = np.where(np.pad(usable, ((0, 0), padding)), 0, BARRED).astype(np.int32)
+    rows = len(train) + -len(train) % STRIP
+    cells = np.concatenate([test, train]).astype(np.int64)
+    for column in np.flatnonzero(is_level & (np.abs(cells).max(axis=0) > MAX_NUMBER)):
+        # Levels that no test row holds need not be told apart.
+        cells[:, column] = pd.factorize(cells[:, column])[0].clip(max=len(test))
+    by_column = aligned((train.shape[1], rows), np.uint16)
+    by_column[:, : len(train)] = cells[len(test) :].T
+    by_column[:, len(train) :] = by_column[:, :1]
+    barred = aligned((len(columns), rows), np.uint16)
+    barred[:] = TOP
+    barred[:, : len(train)][usable] = 0
     found = np.zeros((len(columns), len(test), k), np.int32)
     _search(
-        np.ascontiguousarray(test, np.int32),
-        np.ascontiguousarray(np.pad(train, (padding, (0, 0))).T, np.int32),
-        caps.astype(np.int32),
+        cells[: len(test)].astype(np.uint16, order="C"),
+        by_column,
+        caps.astype(np.uint16),
+        np.array(is_level, bool),
         columns.astype(np.int64),
-        np.ascontiguousarray(barred),
-        np.empty(barred.shape[1], np.int32),
-        np.empty(barred.shape[1], np.int32),
-        np.empty(k, np.int32),
+        (barred, ~usable.all(axis=1), len(train)),
+        (
+            aligned((rows,), np.uint32),
+            aligned((rows,), np.uint16),
+            aligned((rows,), np.uint16),
+            np.empty(STRIP, np.uint16),
+            np.empty((rows // STRIP + 1, 2), np.int64),
+            np.empty(k, np.int64),
+        ),
         found,
     )
     return found
+
+
+@njit(cache=True)
+def _terms(cells: Any, value: np.uint16, cap: np.uint16, is_level: bool) -> Any:
+    if is_level:
+        square = spread(np.uint16(cap * cap), STRIP)
+        return where_at_most(spread(np.uint16(1), STRIP), cells - spread(value, STRIP), square)
+    steps = minimum(gap(cells, spread(value, STRIP)), spread(cap, STRIP))
+    return steps * steps
 
 
 @njit(cache=True, nogil=True)
@@ -45,59 +89,90 @@ def _search(
     test: np.ndarray,
     train: np.ndarray,
     caps: np.ndarray,
+    is_level: np.ndarray,
     columns: np.ndarray,
-    barred: np.ndarray,
-    totals: np.ndarray,
-    rest: np.ndarray,
-    best: np.ndarray,
+    allowed: Any,
+    scratch: Any,
     found: np.ndarray,
 ) -> None:
-    rows, k, kept = train.shape[1], len(best), 0
+    """Sums are compared in 16 bits, as their excess over the least; those too large stop at the
+    top. Rows that are left are ranked by their whole sums."""
+    barred, has_barred, real_rows = allowed
+    totals, excess, rest, lane_least, strips, best = scratch
+    rows, k, largest = train.shape[1], len(best), 1
+    for cap in caps:
+        largest = max(largest, int(cap) * int(cap))
+    run = TOP // largest
     for query in range(len(test)):
-        for row in range(rows):
-            totals[row] = 0
-        for column in range(len(train)):
-            value, cap = test[query, column], caps[column]
-            for row in range(rows):
-                gap = np.int32(train[column, row] - value)
-                gap = np.int32(gap if gap > 0 else -gap)
-                gap = gap if gap < cap else cap
-                totals[row] += gap * gap
-        for slot in range(len(columns)):
-            column = columns[slot]
-            value, cap = test[query, column], caps[column]
-            for row in range(rows):
-                gap = np.int32(train[column, row] - value)
-                gap = np.int32(gap if gap > 0 else -gap)
-                gap = gap if gap < cap else cap
-                rest[row] = totals[row] - gap * gap + barred[slot, row]
+        lowest = spread(np.uint32(2**32 - 1), STRIP)
+        for start in range(0, rows, STRIP):
+            total = spread(np.uint32(0), STRIP)
+            for first in range(0, len(caps), run):
+                part = spread(np.uint16(0), STRIP)
+                for column in range(np.uint64(first), np.uint64(min(first + run, len(caps)))):
+                    cells = load(train, np.int64(column) * rows + start, STRIP)
+                    part = part + _terms(cells, test[query, column], caps[column], is_level[column])
+                total = total + resized(part, np.uint32)
+            store(totals, start, total)
+            lowest = minimum(lowest, total)
+        lowest = spread(least(lowest), STRIP)
+        for start in range(0, rows, STRIP):
+            above = minimum(load(totals, start, STRIP) - lowest, spread(np.uint32(TOP), STRIP))
+            store(excess, start, resized(above, np.uint16))
+        for row in range(real_rows, rows):
+            excess[row] = TOP
 
-            # Any k distinct rows bound the search, and the last ones found bound it closely.
-            worst = np.int32(BARRED - 1)
-            if slot and kept >= k:
-                farthest = np.int32(0)
-                for rank in range(k):
-                    distance = rest[found[slot - 1, query, rank]]
-                    farthest = distance if distance > farthest else farthest
-                worst = farthest if farthest < worst else worst
-            kept = 0
-            for start in range(0, rows, STRIDE):
-                # Unsigned positions need no test for negative ones, so this loop vectorises.
-                hits = np.int32(0)
-                for offset in range(STRIDE):
-                    hits = np.int32(hits + (rest[np.uint64(start + offset)] <= worst))
-                for row in range(start, start + STRIDE):
-                    if not hits:
+        for slot in range(len(columns)):
+            column, is_partial = columns[slot], has_barred[slot]
+            value, cap, level = test[query, column], caps[column], is_level[column]
+            square, nearest = spread(np.uint16(cap * cap), STRIP), spread(np.uint16(TOP), STRIP)
+            for start in range(0, rows, STRIP):
+                terms = _terms(load(train, column * rows + start, STRIP), value, cap, level)
+                sums = saturated_sum(load(excess, start, STRIP), square - terms)
+                if is_partial:
+                    sums = saturated_sum(sums, load(barred, slot * rows + start, STRIP))
+                store(rest, start, sums)
+                nearest = minimum(nearest, sums)
+
+            # Each lane has found another row, so the k-th least of them bounds the search.
+            bound = least(nearest)
+            if k == 1 and bound < TOP:
+                for start in range(0, rows, STRIP):
+                    hits = load(rest, start, STRIP) <= spread(bound, STRIP)
+                    if hits:
+                        found[slot, query, 0] = start + first_lane(hits)
                         break
-                    distance = rest[np.uint64(row)]
-                    if distance > worst:
-                        continue
-                    rank = kept if kept < k else k - 1
-                    while rank and best[rank - 1] > distance:
-                        best[rank] = best[rank - 1]
-                        found[slot, query, rank] = found[slot, query, rank - 1]
-                        rank -= 1
-                    best[rank], found[slot, query, rank] = distance, row
-                    kept, hits = kept + 1, np.int32(hits - 1)
-                    if kept >= k:
-                        worst = np.int32(best[k - 1] - 1)
+                continue
+            store(lane_least, 0, nearest)
+            ranks, one = spread(np.uint16(0), STRIP), spread(np.uint16(1), STRIP)
+            for lane in range(STRIP):
+                ranks = ranks + where_at_most(spread(lane_least[lane], STRIP), nearest, one)
+            too_low = where_at_most(
+                ranks, spread(np.uint16(k - 1), STRIP), spread(np.uint16(TOP), STRIP)
+            )
+            bound, met = least(saturated_sum(nearest, too_low)), np.uint64(0)
+            for start in range(0, rows, STRIP):
+                hits = load(rest, start, STRIP) <= spread(bound, STRIP)
+                strips[met, 0], strips[met, 1] = start, hits
+                met += np.uint64(hits != 0)
+
+            for rank in range(k):
+                best[rank] = 2**63 - 1
+            for strip in range(met):
+                start, hits = strips[strip, 0], strips[strip, 1]
+                while hits:
+                    row = start + first_lane(hits)
+                    hits &= hits - 1
+                    whole = np.int64(rest[np.uint64(row)])
+                    if whole == TOP:
+                        if barred[slot, row]:
+                            continue
+                        apart = abs(np.int64(np.int16(train[column, row] - value)))
+                        apart = min(apart * cap if level else apart, cap)
+                        whole = np.int64(totals[row] - least(lowest)) + cap * cap - apart * apart
+                    key = whole << 32 | row
+                    for rank in range(k):
+                        best[rank], key = min(best[rank], key), max(best[rank], key)
+            for rank in range(k):
+                if best[rank] < 2**63 - 1:
+                    found[slot, query, rank] = best[rank] & 2**32 - 1
