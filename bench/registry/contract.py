@@ -114,6 +114,11 @@ class Generator:
         return []
 
     @classmethod
+    def searches(cls, options: OptionValues) -> bool:
+        """Whether a fit chooses among settings by the validation rows. Reports say so."""
+        return False
+
+    @classmethod
     def privacy_budget(cls, options: OptionValues) -> tuple[float, float] | None:
         """Of a differentially private method: its epsilon and delta for adding or removing a row,
         where `context.schema` is public. It must set `takes_missing`, and use no validation row

@@ -146,6 +146,7 @@ class Planner:
         model = Model(choice, study.preset, device, study.threads or 1, [])
         if not is_sketch:
             model = _identified(model, entry)
+            entry.searches = choice.load().searches(choice.resolved(study.preset))
         if study.tune and choice.is_tunable:
             self._check_loss(choice)
             how = (vars(study.tune), study.objective, study.tune_mode, sorted(choice.options))

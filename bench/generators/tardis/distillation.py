@@ -5,10 +5,18 @@ import pandas as pd
 
 from bench.metrics.utility.boosting import Boosted
 from bench.metrics.utility.targets import MAX_CLASSES
-from bench.metrics.utility.tstr import MAX_ROUNDS, MAX_TREES, PATIENCE, TREES
 from bench.schema import Schema
 
+TREES = {
+    "max_depth": 5,
+    "eta": 0.06,
+    "subsample": 0.6,
+    "colsample_bynode": 0.5,
+    "min_child_weight": 2,
+}
+MAX_ROUNDS, MAX_TREES, PATIENCE = 600, 2000, 30
 STOPPING_SHARE = 0.2
+RESCALINGS = 50
 BATCH = 65_536
 
 
@@ -45,11 +53,13 @@ class Teacher:
             ).rounds
         self._model = Boosted(inputs, labels, classes, **TREES).grow(rounds)
 
-    def relabelled(self, table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    def relabelled(
+        self, table: pd.DataFrame, temperature: float, rng: np.random.Generator
+    ) -> pd.DataFrame:
         target, inputs = self._target, self._inputs(table)
         labels = np.concatenate(
             [
-                self._drawn(self._model.predict(inputs[start : start + BATCH]), rng)
+                self._drawn(inputs[start : start + BATCH], temperature, rng)
                 for start in range(0, len(inputs), BATCH)
             ]
         )
@@ -57,17 +67,49 @@ class Teacher:
         table[target.name] = target.from_codes(labels) if target.is_categorical else labels
         return table
 
-    def _drawn(self, predicted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Cells whose expectation is the prediction: a table cannot hold a soft label, nor a count
+    def _drawn(
+        self, inputs: np.ndarray, temperature: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Cells that stand for the prediction: a table holds no soft label, nor a count
         of 0.3, and rounding to the nearest would turn every rare event into none."""
-        target, uniform = self._target, rng.random(len(predicted))
+        target, predicted = self._target, self._model.predict(inputs)
         if target.is_categorical:
-            return (predicted.cumsum(axis=1)[:, :-1] < uniform[:, None]).sum(axis=1)
+            chances = sharpened(predicted, temperature)
+            return drawn_evenly(chances, _by_likeness(inputs, predicted), rng)
         values = self._mean + self._deviation * predicted
         if target.decimals is not None:
-            values += (uniform - 0.5) * 10.0**-target.decimals
+            values += (rng.random(len(values)) - 0.5) * 10.0**-target.decimals
         return target.rounded(values).clip(target.low, target.high)
 
     def _inputs(self, table: pd.DataFrame) -> np.ndarray:
         numbers, codes = self._features.to_arrays(table)
         return np.hstack([(numbers - self._lows) / self._spans, codes], dtype=np.float32)
+
+
+def sharpened(chances: np.ndarray, temperature: float) -> np.ndarray:
+    """The probabilities at a temperature, rescaled so that each class keeps its share."""
+    shares, sharp = chances.mean(axis=0), np.maximum(chances, 1e-9) ** (1 / temperature)
+    for _ in range(RESCALINGS):
+        sharp /= sharp.sum(axis=1, keepdims=True)
+        sharp *= shares / sharp.mean(axis=0)
+    return sharp / sharp.sum(axis=1, keepdims=True)
+
+
+def drawn_evenly(chances: np.ndarray, order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A class for each row, by systematic sampling: any run of rows in `order` gets the class
+    counts of its soft labels, to within a row or so, where independent draws would add noise."""
+    labels = np.full(len(chances), chances.shape[1] - 1)
+    for label in range(chances.shape[1] - 1):
+        left = chances[order, label:]
+        owed = (left[:, 0] / np.maximum(left.sum(axis=1), 1e-300)).cumsum() + rng.random()
+        is_drawn = np.diff(np.floor(owed), prepend=0) > 0
+        labels[order[is_drawn]], order = label, order[~is_drawn]
+    return labels
+
+
+def _by_likeness(inputs: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """The rows in the order of a deep tree's leaves, so that a run is a region of the table."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    tree = DecisionTreeRegressor(min_samples_leaf=2, max_depth=24, random_state=0)
+    return tree.fit(inputs, chances).apply(inputs).argsort(kind="stable")

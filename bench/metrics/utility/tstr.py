@@ -58,6 +58,13 @@ def tstr_f1(comparison: Comparison) -> Score:
     return Score(float(np.mean(scores)), detail=outcome.detail)
 
 
+def predictions(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
+    """The test rows' targets, and the standardised numbers or class probabilities predicted."""
+    is_class = comparison.real.layout.categorical[comparison.target]
+    outcome = _outcome(comparison, _target(comparison, "level" if is_class else "number"))
+    return outcome.truth, outcome.predicted
+
+
 def _target(comparison: Comparison, kind: TargetKind) -> Target:
     real, column = comparison.real, comparison.target
     if real.layout.categorical[column] != (kind == "level"):

@@ -24,9 +24,15 @@ def caveats(standings: Standings) -> list[str]:
         if summary.failures[standings.order].any():
             rule = failure_rule(standings, standings.headline)
             notes.append(f"In the ranking, {rule}. The other means leave failures out.")
-    if old := [label for label in standings.order if standings.manifest.generators[label].outdated]:
+    entries = standings.manifest.generators
+    if searched := [label for label in standings.order if entries[label].searches]:
+        notes.append(
+            f"Searched its own settings on the validation rows, which counts as fitting time: "
+            f"{some(searched)}."
+        )
+    if old := [label for label in standings.order if entries[label].outdated]:
         notes.append(f"Scored with older code: {some(old)}. Run them again to compare fairly.")
-    if loose := [label for label in standings.order if standings.manifest.generators[label].debug]:
+    if loose := [label for label in standings.order if entries[label].debug]:
         notes.append(
             f"Run with --debug, without isolation or limits: {some(loose)}. Run them again "
             "without it before you rely on their scores."

@@ -276,6 +276,8 @@ class GeneratorEntry(Stored):
     variant: Options = Field(default_factory=dict)
     """The options in its label."""
     tuned: bool = False
+    searches: bool = False
+    """Whether each fit chose among settings by itself, which its time includes."""
     code: str = ""
     """A digest of its code alone, whatever the options."""
     file: str = ""

@@ -1,13 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from bench.errors import BenchError
 from bench.generators.tardis.chamfer import Reference
-from bench.generators.tardis.distillation import Teacher
+from bench.generators.tardis.distillation import Teacher, drawn_evenly, sharpened
+from bench.generators.tardis.judging import Judgement, row_areas
+from bench.generators.tardis.search import Grid, Recipe, Search
 from bench.generators.tardis.selectors import SELECTORS
 from bench.generators.tardis.spaces import DataSpace
 from bench.registry.lookup import choose
+from bench.registry.options import PRESETS
 from bench.schema import Schema
 from bench.toolkit.neural.encoders import QuantileEncoder
 from tests.tables import dependence, dependent_table, fitted_on
@@ -55,7 +59,7 @@ def test_guidance_lowers_the_chamfer_distance(backbone, references):
 
 def test_guidance_in_the_latent_space_lowers_the_distance_there():
     fitted = refined(selector="none", guidance="vae", schedule="constant", interval=1, gamma_max=3)
-    real, encode = fitted.generator._real, fitted.generator._encoder.encode
+    real, encode = fitted.generator._stages.real(True), fitted.generator._stages.encoder.encode
     plain, guided = (
         real.compared.distance(real.space.points(encode(generator.sample(300, 1))))
         for generator in (backbone_alone("tabdiff"), fitted)
@@ -77,7 +81,7 @@ def test_selection_refines_a_backbone_that_cannot_be_guided():
 
 @pytest.mark.parametrize("target", ["label", "y"])
 def test_the_grid_returns_its_best_table_on_validation_rows(target):
-    notes, options = {}, {"backbone": "independent", "target": target}
+    notes, options = {}, {"backbone": "independent", "target": target, "margin": 0, "max_lean": 1}
     grid = refined(selector="grid", distillation="grid", context={"notes": notes}, **options)
     losses = {
         (name, setting == "on"): refined(
@@ -91,6 +95,75 @@ def test_the_grid_returns_its_best_table_on_validation_rows(target):
     distillation = "on" if notes["distilled"] else "off"
     chosen = refined(selector=notes["selector"], distillation=distillation, **options)
     pd.testing.assert_frame_equal(table, chosen.sample(180, 0))
+
+
+def test_at_standard_one_fit_of_the_backbone_serves_a_search_over_every_stage(monkeypatch):
+    backbone, fits, notes = choose("tabdiff").load(), [], {}
+    learn = backbone.learn
+    monkeypatch.setattr(backbone, "learn", lambda *given: fits.append(1) or learn(*given))
+    choice = choose("tardis").with_options({"brief": True, "vae_steps": 4})
+    fitted = fitted_on(choice.build("standard"), TABLE, "label", notes=notes)
+    assert (len(fits), notes["settings_tried"]) == (1, 14)
+    # So brief a backbone knows nothing of the label, and the teacher does.
+    assert notes["distilled"] and dependence(fitted.sample(180, 0))["number-target"] > 0.8
+    searches = {preset: choice.load().searches(choice.resolved(preset)) for preset in PRESETS}
+    assert searches == {"quick": False, "standard": True, "paper": True}
+
+    final, audited = {}, {**notes, "selector": "iboss"}
+    fitted_on(choice.build("standard"), TABLE, "label", notes=final, audited=audited)
+    assert final["selector"] == "iboss" and "settings_tried" not in final
+
+
+def test_without_guidance_or_a_selector_standard_gives_the_backbones_rows():
+    options = {"brief": True, "guidance": "none", "selector": "none"}
+    choice, backbone = choose("tardis").with_options(options), choose("tabdiff")
+    backbone = backbone.with_options(backbone.load().check_options)
+    ours, plain = (fitted_on(each.build("standard"), TABLE, "label") for each in (choice, backbone))
+    pd.testing.assert_frame_equal(ours.sample(50, 0), plain.sample(50, 0), check_exact=True)
+    assert not choice.load().searches(choice.resolved("standard"))
+
+
+@pytest.mark.parametrize(
+    ("gain", "lean", "chosen"), [(0.3, 0.51, "data"), (0.1, 0.51, "none"), (0.3, 0.6, "none")]
+)
+def test_a_setting_wins_only_by_more_than_the_noise_and_without_leaning(gain, lean, chosen):
+    noise = np.tile([-1.0, 1.0], 50)  # A standard error of 0.1.
+    judged = {
+        "none": Judgement(1.0, np.ones(100), 0.5),
+        "data": Judgement(1 - gain, 1 - gain + noise, lean),
+    }
+    search = Search(lambda recipe: judged[recipe.guidance], 2.0, 0.02, lambda: False)
+    recipe, _ = search.best(Grid([("none", 1.0), ("data", 1.0)], ["chamfer"], [False]))
+    assert recipe == Recipe(chosen, 1.0, "chamfer", False)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_rows_areas_give_the_auroc_and_its_bootstrap_error(classes):
+    rng = np.random.default_rng(0)
+    truth = rng.choice(classes, 300, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
+    chances = np.exp(np.eye(classes)[truth] + rng.normal(size=(300, classes)))
+    chances /= chances.sum(axis=1, keepdims=True)
+    areas = row_areas(truth, chances)
+    expected = roc_auc_score(np.eye(classes)[truth], chances, average="weighted")
+    resampled = [row_areas(truth[at], chances[at]).mean() for at in rng.choice(300, (300, 300))]
+    assert areas.mean() == pytest.approx(expected)
+    assert areas.std() / 300**0.5 == pytest.approx(np.std(resampled), rel=0.15)
+
+
+def test_even_draws_follow_each_rows_chances_and_every_runs_counts():
+    rng = np.random.default_rng(0)
+    chances, order = rng.dirichlet([1, 2, 3], 200), rng.permutation(200)
+    drawn = np.eye(3)[[drawn_evenly(chances, order, rng) for _ in range(1000)]]
+    assert drawn.mean(axis=0) == pytest.approx(chances, abs=0.07)
+    assert np.abs((drawn - chances)[:, order, 0].cumsum(axis=1)).max() < 1
+
+
+def test_sharpening_keeps_each_classes_share():
+    chances = np.random.default_rng(0).dirichlet([1, 2, 9], 500)
+    sharp = sharpened(chances, 0.4)
+    assert sharp.mean(axis=0) == pytest.approx(chances.mean(axis=0), abs=1e-3)
+    assert (sharp.std(axis=0) > 1.5 * chances.std(axis=0)).all()
+    assert sharpened(chances, 1.0) == pytest.approx(chances)
 
 
 def test_without_a_target_the_loss_still_prefers_rows_like_the_real_ones():
@@ -115,7 +188,7 @@ def test_distilled_classes_follow_the_teachers_probabilities():
     x = rng.integers(2, size=4000).astype(float)
     labels = np.where(x, rng.choice([*"abc"], 4000, p=[0.6, 0.3, 0.1]), "c")
     train = pd.DataFrame({"x": 1e12 + x, "label": pd.Categorical(labels)})
-    found = Teacher(train, Schema.of(train, "label"), 0).relabelled(train, rng)
+    found = Teacher(train, Schema.of(train, "label"), 0).relabelled(train, 1.0, rng)
     shares = pd.crosstab(found["x"], found["label"], normalize="index")
     assert shares.to_numpy() == pytest.approx(np.array([[0, 0, 1], [0.6, 0.3, 0.1]]), abs=0.05)
     assert found["x"].equals(train["x"])
@@ -125,7 +198,7 @@ def test_distilled_counts_keep_the_mean_of_a_rare_event():
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=4000).astype(float)
     train = pd.DataFrame({"x": x, "count": rng.poisson(0.1 + 0.2 * x).astype(float)})
-    found = Teacher(train, Schema.of(train, "count"), 0).relabelled(train, rng)
+    found = Teacher(train, Schema.of(train, "count"), 0).relabelled(train, 1.0, rng)
     assert set(found["count"]) == {0, 1}
     assert found.groupby("x")["count"].mean().tolist() == pytest.approx([0.1, 0.3], abs=0.04)
 

@@ -114,7 +114,7 @@ def refinement_sheets(summary: Summary, folder: RunFolder) -> list[Sheet]:
             "Seconds in each stage",
             "The paper's Table 9: wall-clock means over repeats, without tuning. The backbone's "
             "training counts even where it was reused. Generation is Stage II, selection is Stage "
-            "III, and grid is the judging of its variants on validation rows.",
+            "III, and grid is the judging on validation rows. Each includes the fit's own search.",
             _stages(summary, folder, families),
             [label for family in families for label in family.refined.values()],
         ),
