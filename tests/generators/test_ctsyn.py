@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bench.cli.main import main
-from bench.errors import BenchError
+from bench.errors import BenchError, Unavailable
 from bench.generators.ctsyn import CtSyn
 from bench.registry.check import check
 from bench.registry.lookup import choose
@@ -86,3 +86,9 @@ def test_minilm_puts_related_names_together():
     CtSyn.release.fetch()
     salary, income, colour = embed_texts(["salary", "income", "colour"], CtSyn.release.folder())
     assert salary @ income > salary @ colour + 0.2
+
+
+def test_quick_declines_a_very_wide_table():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 501))).add_prefix("x")
+    with pytest.raises(Unavailable, match="at most 500 columns"):
+        fitted_on(CtSyn().configure("quick"), table)

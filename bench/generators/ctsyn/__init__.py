@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from bench.errors import Unavailable
 from bench.registry.card import Card
 from bench.registry.contract import Context
 from bench.registry.options import Option
@@ -22,6 +23,8 @@ from bench.toolkit.hub import Pretrained, Release
 if TYPE_CHECKING:
     from bench.generators.ctsyn.networks import Model
     from bench.generators.ctsyn.tables import Rows
+
+QUICK_COLUMNS = 500
 
 
 class CtSyn(Pretrained):
@@ -87,6 +90,11 @@ class CtSyn(Pretrained):
         return replace(card, summary=summary) if options["pretrained"] else card
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
+        if self.preset == "quick" and train.shape[1] > QUICK_COLUMNS:
+            raise Unavailable(
+                f"the quick preset takes at most {QUICK_COLUMNS} columns, as each adds to every "
+                "step; use --preset standard, best on a GPU"
+            )
         self._device = context.device
         self._rows = self.embed(train, context.validation, context.schema, context.device)
         self._model = self.learn([self._rows], context)

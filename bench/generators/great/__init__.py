@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from bench.errors import Unavailable
+from bench.generators.great.clauses import estimated_tokens
 from bench.registry.card import Card
 from bench.registry.contract import Context, Generator
 from bench.registry.options import Option, Range
@@ -34,9 +36,14 @@ def _source(llm: str) -> tuple[Release, str | None]:
 class Great(Generator):
     """Low-rank adapters are trained, and decoding is confined to what the schema allows."""
 
+    version = 2
+
     check_options: ClassVar = {"steps": 1, "batch_size": 2}
 
     llm = Option(DISTILGPT2.repository, "A causal language model: its hub name, or a folder.")
+    layers = Option(
+        None, "Use only the model's first layers; by default all.", kind=int, quick=2, low=1
+    )
     n_iter = Option(
         None,
         "Passes over the training rows, in place of steps.",
@@ -45,12 +52,20 @@ class Great(Generator):
         low=1,
         search=(100, 300, 500, 1000),
     )
-    steps = Option(200, "Training steps, where n_iter is not set.", quick=10, low=1)
+    steps = Option(200, "Training steps, where n_iter is not set.", quick=50, low=1)
     batch_size = Option(8, "Rows a step.", paper=64, low=1)
     learning_rate = Option(2e-3, "Of AdamW.", paper=1e-3, low=0, search=Range(1e-4, 1e-2, log=True))
     weight_decay = Option(1e-4, "Of AdamW.", low=0, search=Range(1e-5, 1e-2, log=True))
     rank = Option(16, "Of the low-rank adapters.", low=1)
     temperature = Option(0.7, "Below 1 favours the likelier tokens.", low=0.01)
+    max_tokens = Option(
+        None,
+        "Decline a table if training, whose tokens count twice, and writing as many rows as it has "
+        "would take more.",
+        kind=int,
+        quick=350_000,
+        low=1,
+    )
     half_precision = Option(True, "Use bfloat16 where the device computes in it.")
 
     @classmethod
@@ -70,16 +85,23 @@ class Great(Generator):
         return replace(card, licence="Apache-2.0 code; the chosen model has its own terms")
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
+        steps = self.n_iter * math.ceil(len(train) / self.batch_size) if self.n_iter else self.steps
+        tokens = (2 * steps * self.batch_size + len(train)) * estimated_tokens(context.schema)
+        if self.max_tokens and tokens > self.max_tokens:
+            raise Unavailable(
+                f"this table takes a language model more than {self.max_tokens:,} tokens; "
+                "raise the option max_tokens, or use --preset standard, best on a GPU"
+            )
+
         from bench.generators.great.model import RowModel
         from bench.toolkit.neural.training import Plan
 
         release, folder = _source(self.llm)
         self._model = RowModel(
-            release.folder(folder), train, context, self.rank, self.half_precision
+            release.folder(folder), train, context, self.rank, self.layers, self.half_precision
         )
-        steps = self.n_iter * math.ceil(len(train) / self.batch_size) if self.n_iter else self.steps
         plan = Plan(steps, self.batch_size, math.ceil(steps**0.5 / 4), warmup=0.05, final_rate=0.05)
-        self._loss = self._model.fine_tune(train, plan, self.learning_rate, self.weight_decay)
+        self._loss = self._model.fine_tune(plan, self.learning_rate, self.weight_decay)
 
     def sample(self, rows: int, seed: int) -> pd.DataFrame:
         return self._model.sample(rows, seed, self.temperature)

@@ -5,20 +5,21 @@ Nothing is parsed back from text, so a name or a level may hold any characters.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
 
 from bench.errors import BenchError
-from bench.schema import Column
+from bench.schema import Column, Schema
 
 Tokens = tuple[int, ...]
 Tokenise = Callable[[str], Tokens]
 
 MOST_TEXT_TOKENS = 16
 SIGNIFICANT_DIGITS, MOST_DIGITS = 3, 15
+CHARACTERS_A_TOKEN, NUMBER_TOKENS = 3.5, 4
 SYMBOLS = "0123456789+-.,"
 
 
@@ -51,13 +52,16 @@ class LevelSpelling:
                 following[word[:length]].add(token)
         self._following = {start: sorted(tokens) for start, tokens in following.items()}
         self.longest = max(map(len, words))
-        self.vocabulary = {token for word in words for token in word}
 
     def spell(self, code: float) -> Tokens:
         return self._words[int(code)]
 
     def allowed(self, start: Tokens) -> Sequence[int]:
         return self._following.get(start, ())
+
+    def kind(self, start: Tokens) -> Hashable:
+        """Equal for two starts only if the same endings may follow both."""
+        return start
 
     def read(self, word: Tokens) -> float:
         return self._codes[word]
@@ -82,7 +86,7 @@ class NumberSpelling:
         self._pattern = f"{'±' if self._low < 0 else ''}{digits},"
         self._digits = digits.count("#")
         self.longest = len(self._pattern)
-        self.vocabulary = set(symbols.symbol)
+        self._marks = [self.spell(value) for value in (column.low, column.high, 0)]
 
     def spell(self, value: float) -> Tokens:
         units = min(max(self._units(value), self._low), self._high)
@@ -95,6 +99,12 @@ class NumberSpelling:
         choices = {"#": "0123456789", "±": "+-"}.get(slot)
         fitting = [end for end in choices if self._can_finish(written + end)] if choices else slot
         return self._symbols.spell("".join(fitting))
+
+    def kind(self, start: Tokens) -> Hashable:
+        """What may follow depends on the sign, and on following a bound or zero so far."""
+        sign = start[: self._low < 0]
+        digits = slice(len(sign), len(start))
+        return len(start), sign, *(start[digits] == mark[digits] for mark in self._marks)
 
     def read(self, word: Tokens) -> float:
         value = float(Decimal(self._written(word)).scaleb(-self._places))
@@ -132,3 +142,14 @@ def clauses_for(columns: Sequence[Column], cells: np.ndarray, tokenise: Tokenise
         for position, clause in enumerate(clauses):
             clause.opening = symbols.spell(f"{position}.") + clause.opening
     return clauses
+
+
+def estimated_tokens(schema: Schema) -> int:
+    """Of the longest row, without a tokenizer, which takes seconds to import."""
+
+    def of_text(text: str) -> int:
+        return min(MOST_TEXT_TOKENS, math.ceil(len(text) / CHARACTERS_A_TOKEN))
+
+    values = [max(map(of_text, column.levels)) for column in schema.categorical]
+    values += [NUMBER_TOKENS] * len(schema.numerical)
+    return sum(values) + sum(of_text(name) + len(("is", ",")) for name in schema.names)
