@@ -114,7 +114,7 @@ def test_cached_decoding_and_merged_adapters_give_the_trained_models_outputs(llm
     torch.testing.assert_close(torch.cat(parts, 1), whole, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(20, 60), (20_000, 3)])
+@pytest.mark.parametrize("shape", [(20, 100), (40_000, 3)])
 def test_quick_declines_a_large_table_before_it_looks_for_the_model(shape):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=shape)).add_prefix("x")
     with pytest.raises(Unavailable, match="raise the option max_tokens"):
