@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.errors import BenchError
+from bench.evaluation.digits import with_training_digits
 from bench.evaluation.evaluation import Evaluation
 from bench.evaluation.settings import EvaluateSettings
 from bench.machine import cores
@@ -40,9 +41,10 @@ def evaluate(settings: EvaluateSettings) -> Evaluation:
     report = None if settings.report is None else require_report_path(settings.report)
     tables = read_aligned(given, **settings.hints)
     unseen, set_aside = without_seen_people(tables)
+    schema = Schema.of(tables["real"], settings.target, tables.real.date_units)
     scorer = Scorer(
         tables["real"],
-        Schema.of(tables["real"], settings.target, tables.real.date_units),
+        schema,
         holdout=unseen.get("holdout"),
         test=unseen.get("test"),
         validation=tables.get("validation"),
@@ -51,7 +53,10 @@ def evaluate(settings: EvaluateSettings) -> Evaluation:
         threads=settings.threads or min(cores(), MAX_THREADS),
     )
     scorer.real.set_aside |= set_aside
-    comparison = scorer.comparison(tables["synthetic"])
+    # Of every role, or the repair itself would favour the rows that the generator saw.
+    numbers = [column.name for column in schema.numerical]
+    known = pd.concat([table[numbers] for role, table in tables.items() if role != "synthetic"])
+    comparison = scorer.comparison(with_training_digits(tables["synthetic"], known, schema))
     set_aside_overlaps(scorer.real, comparison.synthetic)
     result = Evaluation(comparison, metrics, _identifiers(tables))
     if report:

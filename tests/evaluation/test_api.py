@@ -123,3 +123,13 @@ def test_a_fresh_process_gives_the_same_values_without_slow_imports(files):
     result, loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert result == bench.evaluate(**files, target="colour")
     assert not {"sklearn", "torch", "scipy.stats"} & set(loaded)
+
+
+@pytest.mark.parametrize("role", ["real", "validation"])
+def test_a_copy_that_lost_its_last_digits_is_still_a_copy(role):
+    given = {"real": REAL, "validation": TEST}
+    copy = given[role].assign(size=[float(f"{size:.15g}") for size in given[role]["size"]])
+    assert (copy["size"] != given[role]["size"]).mean() > 0.5
+    assert bench.evaluate(**given, synthetic=copy, metrics="exact_match") == {"exact_match": 1}
+    moved = copy.assign(size=copy["size"].fillna(0) * (1 + 1e-9))
+    assert bench.evaluate(**given, synthetic=moved, metrics="exact_match") == {"exact_match": 0}
