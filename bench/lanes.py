@@ -223,6 +223,12 @@ def least(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def lanes_in(_: Any, mask: Any) -> Any:
+    """The bits that are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def first_lane(_: Any, mask: Any) -> Any:
     """The lowest bit that is set. `mask &= mask - 1` then clears it."""
 

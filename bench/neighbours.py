@@ -179,7 +179,9 @@ class Index:
         sums = np.minimum(gaps * gaps if self._squared else gaps, self._caps).sum(axis=1)
         sums = np.sort(sums[(sums > 1e-100) & (sums < 1e100)])
         usual = sums[3 * len(sums) // 4] if len(sums) else 1.0
-        return float(np.sqrt(2**29 / usual) if self._squared else 2**14 / usual)
+        # Each column adds its rounding, but sums over many vary less and need less room.
+        steps = min(max(64 * self._columns, 2**13 if self._squared else 2**14), 3 * 2**14)
+        return math.sqrt(2**16 * steps / usual) if self._squared else float(steps / usual)
 
 
 def _finite_matrix(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 RESOLUTION = 1e5 * np.pi
 """Steps in a column's range. Irrational, so that no round number lies on the edge of a step."""
+BLOCK_CELLS = 2**13
 
 
 def mixed(values: np.ndarray) -> np.ndarray:
@@ -33,20 +34,22 @@ def content_order(
     for column, levels in enumerate(level_counts):
         values = scaled[:, column]
         if levels is None:
-            cells[column] = np.nan_to_num(values.clip(0, 1) * RESOLUTION + 1.5, nan=0.0)
+            cells[column] = np.fmax(values.clip(0, 1) * RESOLUTION + 1.5, 0.0)
         else:
             codes[column] = values.astype(np.intp)
             frequencies[column] = np.bincount(codes[column], minlength=levels + 1)[:-1]
     colours = {column: mixed(counts.astype(np.uint64)) for column, counts in frequencies.items()}
     columns, rows = np.zeros(len(cells), np.uint64), np.zeros(len(scaled), np.uint64)
-    distinct = 0
+    # Many short columns at once, and long ones singly, so that a block stays in the cache.
+    step, distinct = 1 + BLOCK_CELLS // max(len(scaled), 1), 0
+    blocks = [cells[first : first + step] for first in range(0, max(len(cells), 1), step)]
     while True:
         for column, colour in colours.items():
             cells[column] = np.append(colour, np.uint64(0))[codes[column]]
         # A missing cell is 0 and adds nothing, so an empty column leaves the others' order alone.
-        columns += np.array([(mixed(own + rows) * own).sum() for own in cells], np.uint64)
+        columns += np.concatenate([(mixed(own + rows) * own).sum(axis=1) for own in blocks])
         marks = [columns[columns > 0], *colours.values()]
-        found = sum(len(np.unique(colour)) for colour in marks)
+        found = sum(len(set(colour.tolist())) for colour in marks)
         is_settled = found == sum(map(len, marks))
         if is_settled or found <= distinct:
             break

@@ -33,7 +33,7 @@ def check_final(
     comparison = Scorer(real, Schema.of(real), seed=seed, threads=threads).comparison(synthetic)
     if (verdict := verdict_of({"copied_rows": copied_rows(comparison)})).level == "high":
         return verdict
-    recurring = recurrences(pool_of(comparison), comparison.synthetic)
+    recurring = recurrences(comparison.synthetic, pool_of(comparison))
     counts = {name: int((own > 0).sum()) for name, own in recurring.items()}
     if columns := most_first(counts):
         sentence = (

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import Undefined
-from bench.metrics.rows import Layout, Ranges, Rows
+from bench.metrics.ranges import Ranges
+from bench.metrics.rows import Layout, Rows
 from bench.schema import Schema
 
 
@@ -33,7 +34,7 @@ class RealTables:
 
     @cached_property
     def ranges(self) -> Ranges:
-        return Ranges(self.train)
+        return Ranges(self.train.cells, self.layout.categorical)
 
     @property
     def lack_of_unseen(self) -> str:

@@ -8,18 +8,15 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
+from bench.metrics.ranges import EXTREME, Ranges
 from bench.ordering import content_order, mixed
 from bench.schema import Column, Schema, people_of
 from bench.storage import derive_seed
 
-EXTREME = 1e150
-"""Stands for an infinite cell: beyond any real value, yet safe to square."""
 ORDINARY = 1e-50, 1e50
 """A column whose largest magnitude lies outside these gets another unit."""
-MAX_STEPS = 10_000
-ROUNDING = 1e-6
-"""A number this close to a bin's edge or a grid point, in widths of a bin or step, lies on it."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,8 +62,8 @@ class Layout:
     def _arrange_by(self, *tables: pd.DataFrame) -> bool:
         """Whether these rows settle the whole order. What they leave open stays as it was."""
         cells = np.vstack([self.encode(table) for table in tables])
-        low, high = _bounds(cells, ~self.categorical)
-        scaled = (cells - low) / np.where(high > low, high - low, 1.0)
+        ranges = Ranges(cells, self.categorical)
+        scaled = (cells - ranges.low) / np.where(ranges.span > 0, ranges.span, 1.0)
         np.minimum(scaled, self.foreign - 1, out=scaled, where=self.categorical)
         counts = [len(column.levels) if column.is_categorical else None for column in self.columns]
         positions, orders, is_settled = content_order(scaled, counts)
@@ -81,11 +78,7 @@ class Layout:
         cells = np.empty((len(table), len(self.columns)))
         for position, column in enumerate(self.columns):
             cells[:, position] = self._encoded(table[column.name], column)
-        with np.errstate(over="ignore"):
-            cells /= self.units
-        # Equal cells get equal bits: one zero, and one NaN.
-        cells = np.clip(cells, -EXTREME, EXTREME) + 0.0
-        cells[np.isnan(cells)] = np.nan
+        _normalise(cells, self.units)
         return cells
 
     @staticmethod
@@ -93,7 +86,9 @@ class Layout:
         if not column.is_categorical:
             return cells.to_numpy(float)
         known = {level: code for code, level in enumerate(column.levels)}
-        levels = cells.array if cells.dtype.name == "category" else pd.Categorical(cells)
+        levels = (
+            cells.array if isinstance(cells.dtype, pd.CategoricalDtype) else pd.Categorical(cells)
+        )
         codes = [
             known[level] if level in known else len(known) + 1 + derive_seed(level)
             for level in levels.categories.tolist()
@@ -105,14 +100,24 @@ class Layout:
         A foreign level's name decides only between rows that are otherwise equal."""
         keys = np.zeros((len(cells), cells.shape[1] + 1), np.int64)
         keys[:, :-1] = cells.view(np.int64)
-        for position in np.flatnonzero(self.categorical):
-            codes, least = cells[:, position], float(self.foreign[position])
-            if len(rows := np.flatnonzero(codes >= least)):
-                marked = (keys[rows, -1] + keys[rows, position]).view(np.uint64)
-                keys[rows, -1] = mixed(marked).view(np.int64)
-                keys[rows, position] = np.float64(least).view(np.int64)
+        is_foreign = cells >= np.where(self.categorical, self.foreign, np.inf)
+        for position in np.flatnonzero(is_foreign.any(axis=0)) if is_foreign.any() else ():
+            rows = np.flatnonzero(is_foreign[:, position])
+            marked = (keys[rows, -1] + keys[rows, position]).view(np.uint64)
+            keys[rows, -1] = mixed(marked).view(np.int64)
+            keys[rows, position] = np.float64(self.foreign[position]).view(np.int64)
         keys ^= (keys >> 63) | np.iinfo(np.int64).min
-        return keys.astype(">i8").view(f"V{8 * keys.shape[1]}").ravel()
+        return keys.astype(">i8").view(f"S{8 * keys.shape[1]}").ravel()
+
+
+@njit(cache=True)
+def _normalise(cells: np.ndarray, units: np.ndarray) -> None:
+    """Equal cells get equal bits: one zero, and one NaN."""
+    for row in range(len(cells)):
+        for column in range(len(units)):
+            value = cells[row, column] / units[column]
+            is_missing = value != value
+            cells[row, column] = np.nan if is_missing else min(max(value, -EXTREME), EXTREME) + 0.0
 
 
 def _unit(column: Column) -> float:
@@ -120,14 +125,6 @@ def _unit(column: Column) -> float:
     if not 0 < largest < np.inf or ORDINARY[0] < largest < ORDINARY[1]:
         return 1.0
     return float(np.ldexp(0.5, np.frexp(largest)[1]))
-
-
-def _bounds(cells: np.ndarray, is_number: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's least and greatest finite number, or zeros if it has none."""
-    usable = (np.abs(cells) < EXTREME) & is_number
-    low = cells.min(axis=0, where=usable, initial=np.inf)
-    high = cells.max(axis=0, where=usable, initial=-np.inf)
-    return np.where(low <= high, low, 0.0), np.where(low <= high, high, 0.0)
 
 
 class Counted:
@@ -157,22 +154,29 @@ class Rows(Counted):
     """One table: `frame` as it was given, and `cells`, its rows encoded and sorted."""
 
     def __init__(self, frame: pd.DataFrame, layout: Layout) -> None:
-        self.frame, self.layout = frame.reset_index(drop=True), layout
+        self._given, self.layout = frame, layout
         self.people = people_of(frame)
         """For each row of `frame`, its person; None where every row is a person of its own."""
         self.memo: dict[Any, Any] = {}
         cells = layout.encode(frame)
-        self._keys, first, self.counts = np.unique(
-            layout.sort_keys(cells), return_index=True, return_counts=True
-        )
-        self.distinct = cells[first]
+        keys = layout.sort_keys(cells)
+        order = keys.argsort(kind="stable")
+        keys, is_first = keys[order], np.ones(len(keys) + 1, bool)
+        is_first[1:-1] = keys[1:] != keys[:-1]
+        starts = np.flatnonzero(is_first)
+        self._keys, self.counts = keys[starts[:-1]], starts[1:] - starts[:-1]
+        self.distinct = cells.take(order[starts[:-1]], axis=0)
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self._given)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self._given.reset_index(drop=True)
 
     @cached_property
     def cells(self) -> np.ndarray:
-        return self.each(self.distinct)
+        return self.distinct if len(self.distinct) == len(self) else self.each(self.distinct)
 
     @cached_property
     def is_empty(self) -> np.ndarray:
@@ -194,6 +198,10 @@ class Rows(Counted):
     def _order(self, seed: int) -> np.ndarray:
         return np.random.default_rng([seed, len(self)]).permutation(len(self))
 
+    def drawn(self, limit: int, seed: int) -> np.ndarray:
+        """The positions in `distinct` of the rows of a `sample`."""
+        return self.each(np.arange(len(self.counts)))[self._order(seed)[:limit]]
+
     def sample(self, limit: int, seed: int) -> np.ndarray:
         """At most `limit` rows of `cells`, in a seeded random order."""
         return self.cells[self._order(seed)[:limit]]
@@ -205,43 +213,3 @@ class Rows(Counted):
         chosen = self._order(seed)[number * size : (number + 1) * size]
         kinds = np.searchsorted(np.cumsum(self.counts), chosen, "right")
         return Part(*np.unique(kinds, return_counts=True))
-
-
-class Ranges:
-    """The training split's numerical statistics: the one scale on which all tables are compared.
-    Categorical columns, and columns without any number, have zeros throughout."""
-
-    def __init__(self, train: Rows) -> None:
-        usable = (np.abs(train.cells) < EXTREME) & ~train.layout.categorical
-        count = usable.sum(axis=0)
-        self._train = train
-        self.low, self.high = _bounds(train.cells, ~train.layout.categorical)
-        self.span = self.high - self.low
-        above = np.where(usable, train.cells - self.low, 0.0)
-        offset = above.sum(axis=0) / count.clip(1)
-        self.mean = self.low + offset
-        self.deviation = np.sqrt((((above - offset) * usable) ** 2).sum(axis=0) / count.clip(1))
-        self.gaps = np.isnan(train.cells).mean(axis=0)
-        """The share of missing cells in each numerical column."""
-
-    def scaled(self, cells: np.ndarray) -> np.ndarray:
-        """Numbers from 0 to 1 over the training range; level codes as they are. A constant
-        column has no scale, so any other number is a whole range away: −1 or 1."""
-        with np.errstate(over="ignore"):
-            scaled = (cells - self.low) / np.where(self.span > 0, self.span, 1.0)
-        is_constant = (self.span == 0) & ~self._train.layout.categorical
-        scaled[:, is_constant] = np.sign(scaled[:, is_constant])
-        return scaled
-
-    @cached_property
-    def steps(self) -> np.ndarray:
-        """For numbers on a regular grid, such as counts, the steps in their range; otherwise 0."""
-        steps = np.zeros(len(self.span), int)
-        scaled = self.scaled(self._train.distinct)
-        for position in np.flatnonzero(self.span):
-            values = scaled[:, position]
-            values = np.unique(values[(values >= 0) & (values <= 1)])
-            count = round(1 / max(np.diff(values).min(), 0.5 / MAX_STEPS))
-            off_grid = np.abs(values * count - np.round(values * count)).max()
-            steps[position] = count if count <= MAX_STEPS and off_grid < ROUNDING else 0
-        return steps

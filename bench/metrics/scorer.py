@@ -21,7 +21,10 @@ from bench.metrics.registry import resolve_metrics
 from bench.metrics.rows import Layout, Rows
 from bench.schema import Schema
 
-_thread_pools = cache(ThreadpoolController)
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class Scorer:
@@ -92,7 +95,7 @@ def measure(metric: Metric, comparison: Comparison) -> Score:
         compute = metric.compute
         function = resolve_name(compute) if isinstance(compute, str) else compute
         # A matrix product's last digits can depend on how many threads shared it.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _blas().limit(limits=1):
             return _checked(function(comparison))
     except Undefined as error:
         return Score(None, "undefined", str(error))

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 import numpy as np
+from numba import njit
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Score, Undefined
@@ -32,15 +33,23 @@ def _sorted_columns(rows: Rows) -> np.ndarray:
     return columns
 
 
+@njit(cache=True)
 def _similarity(real: np.ndarray, synthetic: np.ndarray, is_categorical: bool) -> float:
     """For levels 1 − total variation, which is the mass that two distributions share. For
     numbers 1 − the Kolmogorov–Smirnov statistic."""
-    ends = np.append(np.flatnonzero(real[1:] != real[:-1]) + 1, len(real))
-    values, whole = real[ends - 1], len(real) * len(synthetic)
-    # Rows of each column below, and up to, each real value; scaled to a common whole number.
-    real_below, real_through = np.append(0, ends[:-1]) * len(synthetic), ends * len(synthetic)
-    below = np.searchsorted(synthetic, values, "left") * len(real)
-    through = np.searchsorted(synthetic, values, "right") * len(real)
-    if is_categorical:
-        return float(np.minimum(real_through - real_below, through - below).sum() / whole)
-    return float(1 - max((below - real_below).max(), (real_through - through).max()) / whole)
+    # Rows of each column up to a value; scaled to a common whole number.
+    at = other = common = widest = 0
+    while at < len(real):
+        value = real[at]
+        while other < len(synthetic) and synthetic[other] < value:
+            other += 1
+        real_below, below = at * len(synthetic), other * len(real)
+        while at < len(real) and real[at] == value:
+            at += 1
+        while other < len(synthetic) and synthetic[other] == value:
+            other += 1
+        real_through, through = at * len(synthetic), other * len(real)
+        common += min(real_through - real_below, through - below)
+        widest = max(widest, below - real_below, real_through - through)
+    whole = len(real) * len(synthetic)
+    return common / whole if is_categorical else 1 - widest / whole

@@ -1,13 +1,16 @@
 """Pairs of columns: a correlation for two numerical ones, a joint table for any other pair."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from numba import njit
 
 from bench.metrics.comparison import Comparison, RealTables
 from bench.metrics.contract import Score, Undefined
 from bench.metrics.fidelity.empty import empty_in_both, named_empty
-from bench.metrics.rows import ROUNDING, Ranges, Rows, shared
+from bench.metrics.ranges import ROUNDING, Ranges
+from bench.metrics.rows import Rows, shared
 
 BINS = 10
 STRONG_CORRELATION, STRONG_ASSOCIATION = 0.5, 0.3
@@ -26,7 +29,7 @@ def trend_tabsyn(comparison: Comparison) -> Score:
     and each table is binned over its own range."""
     real, synthetic = _correlations(comparison.train), _correlations(comparison.synthetic)
     numerical = _similarity(comparison, real, synthetic)
-    codes = _binned(comparison.synthetic, Ranges(comparison.synthetic), own_top_bin=True)
+    codes = _in_own_bins(comparison.synthetic)
     return _over_all_pairs(comparison, numerical, codes, own_top_bin=True)
 
 
@@ -35,7 +38,7 @@ def _over_all_pairs(
 ) -> Score:
     counted = ~empty_in_both(comparison)
     numbers = counted[~comparison.real.layout.categorical]
-    pairs = np.outer(numbers, numbers)[np.triu_indices(len(numbers), 1)]
+    pairs = np.outer(numbers, numbers)[_pairs(len(numbers))]
     scores = [numerical[pairs & ~np.isnan(numerical)]]
     for tables in _real_tables(comparison.real, own_top_bin):
         scores.append(tables.overlap(codes)[counted[tables.partners] & counted[tables.column]])
@@ -48,7 +51,7 @@ def trend_paper(comparison: Comparison) -> Score:
     real, synthetic = _correlations(comparison.train), _correlations(comparison.synthetic)
     counted = (np.abs(real) > STRONG_CORRELATION) & ~np.isnan(synthetic)
     scores = [_similarity(comparison, real, synthetic)[counted]]
-    codes = _binned(comparison.synthetic, Ranges(comparison.synthetic), own_top_bin=True)
+    codes = _in_own_bins(comparison.synthetic)
     for tables in _real_tables(comparison.real, True):
         if (strong := tables.association() > STRONG_ASSOCIATION).any():
             scores.append(tables.overlap(codes)[strong])
@@ -71,7 +74,7 @@ def _similarity(comparison: Comparison, real: np.ndarray, synthetic: np.ndarray)
 def _gap_patterns(rows: Rows) -> np.ndarray:
     """For each numerical pair, the share of rows that lack both, either or neither number."""
     gaps = np.isnan(rows.cells[:, ~rows.layout.categorical]).astype(float)
-    first, second = np.triu_indices(gaps.shape[1], 1)
+    first, second = _pairs(gaps.shape[1])
     both, each = (gaps.T @ gaps)[first, second], gaps.sum(axis=0)
     lacking = np.stack([both, each[first] - both, each[second] - both])
     return np.vstack([lacking, len(rows) - lacking.sum(axis=0)]) / len(rows)
@@ -91,23 +94,48 @@ def _correlations(rows: Rows) -> np.ndarray:
         spread = squares - sums**2 / count
         spread = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.nan))
         correlations = (values.T @ values - sums * sums.T / count) / (spread * spread.T)
-    return correlations[np.triu_indices(len(correlations), 1)].clip(-1, 1)
+    return correlations[_pairs(len(correlations))].clip(-1, 1)
+
+
+def _in_own_bins(rows: Rows) -> np.ndarray:
+    return _binned(rows, Ranges(rows.cells, rows.layout.categorical), own_top_bin=True)
+
+
+@lru_cache(maxsize=1)
+def _pairs(columns: int) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.triu_indices(columns, 1)
+    return first, second
 
 
 def _binned(rows: Rows, ranges: Ranges, *, own_top_bin: bool) -> np.ndarray:
     """Codes, one column a row. Numbers beyond the range fall in the edge bins. SDMetrics' report
     gives the largest number a bin of its own."""
-    layout = rows.layout
-    codes = np.empty((len(layout.columns), len(rows)), np.int64)
-    for position, cells in enumerate(ranges.scaled(rows.cells).T):
-        if layout.categorical[position]:
-            codes[position] = np.minimum(cells, layout.foreign[position])
-            continue
-        # A constant lies in the middle bin.
-        shares = cells.clip(-1, 1) + (0.0 if ranges.span[position] else 0.5)
-        bins = np.floor(shares * BINS + ROUNDING).clip(0, BINS if own_top_bin else BINS - 1)
-        codes[position] = np.where(np.isnan(cells), BINS + 1, bins)
+    layout, codes = rows.layout, np.empty(rows.cells.shape[::-1], np.int64)
+    top = BINS if own_top_bin else BINS - 1
+    _bin(ranges.scaled(rows.cells), layout.categorical, layout.foreign, ranges.span, top, codes)
     return codes
+
+
+@njit(cache=True)
+def _bin(
+    scaled: np.ndarray,
+    categorical: np.ndarray,
+    foreign: np.ndarray,
+    span: np.ndarray,
+    top: int,
+    codes: np.ndarray,
+) -> None:
+    for row in range(len(scaled)):
+        for column in range(len(codes)):
+            value = scaled[row, column]
+            if categorical[column]:
+                codes[column, row] = min(value, foreign[column])
+            elif np.isnan(value):
+                codes[column, row] = BINS + 1
+            else:
+                # A constant lies in the middle bin.
+                share = value + (0.0 if span[column] else 0.5)
+                codes[column, row] = min(max(share * BINS + ROUNDING, 0), top)
 
 
 @dataclass
@@ -123,13 +151,12 @@ class _JointTables:
     def __post_init__(self) -> None:
         extents = self.sizes[self.partners] * self.sizes[self.column]
         self._starts, self._extent = np.cumsum(extents) - extents, int(extents.sum())
-        keys = self._keys(self.real)
-        if self._is_small(keys):
-            counts = np.bincount(keys)
+        if self._is_small(self.real):
+            counts = self._all_counts(self.real)
             self._entries = np.flatnonzero(counts)
             self._counts = counts[self._entries]
         else:
-            self._entries, self._counts = np.unique(keys, return_counts=True)
+            self._entries, self._counts = np.unique(self._keys(self.real), return_counts=True)
         self._pairs = np.searchsorted(self._starts, self._entries, "right") - 1
 
     def _keys(self, codes: np.ndarray) -> np.ndarray:
@@ -138,16 +165,20 @@ class _JointTables:
         keys += self._starts[:, None]
         return keys.ravel()
 
-    def _is_small(self, keys: np.ndarray) -> bool:
-        return self._extent <= 8 * len(keys)
+    def _is_small(self, codes: np.ndarray) -> bool:
+        return self._extent <= 8 * len(self.partners) * codes.shape[1]
+
+    def _all_counts(self, codes: np.ndarray) -> np.ndarray:
+        counts = np.zeros(self._extent, np.int64)
+        _count(codes, self.column, self.sizes[self.column], self.partners, self._starts, counts)
+        return counts
 
     def overlap(self, codes: np.ndarray) -> np.ndarray:
         """1 − total variation between each real table and that of `codes`."""
-        keys = self._keys(codes)
-        if self._is_small(keys):
-            counts = np.bincount(keys, minlength=self._extent)[self._entries]
+        if self._is_small(codes):
+            counts = self._all_counts(codes)[self._entries]
         else:
-            keys.sort()
+            keys = np.sort(self._keys(codes))
             counts = keys.searchsorted(self._entries + 1) - keys.searchsorted(self._entries)
         real_rows, rows = self.real.shape[1], codes.shape[1]
         common = np.minimum(self._counts * rows, counts * real_rows)
@@ -163,6 +194,21 @@ class _JointTables:
         their_levels = np.bincount(self._pairs, self._counts / their_margin).round()
         freedom = np.minimum(their_levels, np.count_nonzero(own_margin)) - 1
         return np.sqrt((phi_squared - 1).clip(0) / freedom.clip(1))
+
+
+@njit(cache=True)
+def _count(
+    codes: np.ndarray,
+    column: int,
+    size: int,
+    partners: np.ndarray,
+    starts: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for at in range(len(partners)):
+        partner, start = np.uint64(partners[at]), starts[at]
+        for row in range(codes.shape[1]):
+            counts[np.uint64(start + codes[partner, row] * size + codes[column, row])] += 1
 
 
 @shared

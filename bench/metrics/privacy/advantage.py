@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from bench.metrics.privacy.chance import hypergeometric_tail, normal_tail
 
@@ -36,11 +37,21 @@ Measure = Callable[[np.ndarray, np.ndarray, np.random.Generator], Advantage]
 
 def mid_ranks(scores: np.ndarray) -> np.ndarray:
     """Each column's ranks, from 0 to 1, with ties at their mean."""
-    ranks = np.empty(scores.shape)
-    for column, values in enumerate(scores.T):
-        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-        ranks[:, column] = (counts.cumsum() - counts / 2)[places] / len(values)
-    return ranks
+    columns, ranks = np.ascontiguousarray(scores.T, float), np.empty(scores.shape[::-1])
+    _rank(columns, columns.argsort(axis=1), ranks)
+    return np.ascontiguousarray(ranks.T)
+
+
+@njit(cache=True)
+def _rank(columns: np.ndarray, orders: np.ndarray, ranks: np.ndarray) -> None:
+    rows = columns.shape[1]
+    for column in range(len(columns)):
+        values, order, first = columns[column], orders[column], 0
+        for stop in range(1, rows + 1):
+            if stop == rows or values[order[stop]] > values[order[first]]:
+                for at in range(first, stop):
+                    ranks[column, order[at]] = (first + stop) / 2 / rows
+                first = stop
 
 
 def mean_gap(members: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> Advantage:
@@ -93,7 +104,10 @@ def _shared_out(p_values: list[float]) -> np.ndarray:
 
 
 def _fold_means(values: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    return np.array([part.mean(axis=0) for part in np.array_split(rng.permutation(values), folds)])
+    sizes = (len(values) + np.arange(folds)[::-1]) // folds
+    weights = np.zeros((folds, len(values)))
+    weights[np.arange(folds).repeat(sizes), rng.permutation(len(values))] = 1
+    return weights @ values / sizes[:, None]
 
 
 def _threshold(others: np.ndarray) -> tuple[np.ndarray, int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Undefined
@@ -69,6 +68,33 @@ class _Fold:
         self.ranks = pool.quantiles.of(self.candidates.cells)
         self.squares = self.reference.nearest(self.candidates.standard, PLAGIARISM_NEIGHBOURS)[0]
         self.rank_distance = self.reference.rank_distance(self.ranks)
+        self.values = _ValueRatios(self.reference.points, self.candidates.points)
+
+
+class _ValueRatios:
+    """For each candidate's cell, the log of its value's share in a synthetic table over that in
+    the reference."""
+
+    def __init__(self, reference: np.ndarray, candidates: np.ndarray) -> None:
+        self._values, self._codes = zip(
+            *(np.unique(column, return_inverse=True) for column in candidates.T), strict=True
+        )
+        self._reference_rows, self._reference = len(reference), self._shares(reference)
+
+    def _shares(self, rows: np.ndarray) -> list[np.ndarray]:
+        columns = rows.T.copy()
+        columns.sort(axis=1)
+        return [
+            (column.searchsorted(values, "right") - column.searchsorted(values)) / len(rows)
+            for column, values in zip(columns, self._values, strict=True)
+        ]
+
+    def of(self, synthetic: np.ndarray) -> np.ndarray:
+        floor = 1 / min(len(synthetic), self._reference_rows)
+        columns = zip(self._shares(synthetic), self._reference, self._codes, strict=True)
+        return np.column_stack(
+            [np.log((ours + floor / 2) / (theirs + floor / 2))[at] for ours, theirs, at in columns]
+        )
 
 
 @shared
@@ -81,7 +107,7 @@ def attack(comparison: Comparison) -> Attacked:
     synthetic = _Table(pool, cells, Quantiles(cells, pool.categorical))
     scores, by_column = [], []
     for fold in _folds(pool, candidates):
-        ratios = _value_ratios(*(table.points for table in _tables(fold, synthetic)))
+        ratios = fold.values.of(synthetic.points)
         found = {ON_SINGLE_VALUES: ratios.sum(axis=1), **_on_whole_rows(pool, fold, synthetic)}
         scores.append(mid_ranks(np.column_stack(list(found.values()))))
         by_column.append(mid_ranks(ratios))
@@ -98,12 +124,8 @@ def _folds(pool: Pool, candidates: Candidates) -> list[_Fold]:
     return [_Fold(pool, candidates.rows[rows], reference) for rows, reference in candidates.folds]
 
 
-def _tables(fold: _Fold, synthetic: _Table) -> tuple[_Table, _Table, _Table]:
-    return synthetic, fold.reference, fold.candidates
-
-
 def _on_whole_rows(pool: Pool, fold: _Fold, synthetic: _Table) -> dict[str, np.ndarray]:
-    points = [table.points for table in _tables(fold, synthetic)]
+    points = [table.points for table in (synthetic, fold.reference, fold.candidates)]
     squares, nearest = synthetic.nearest(fold.candidates.standard, PLAGIARISM_NEIGHBOURS)
     scores = {
         "classifier": synthetic_share(
@@ -118,29 +140,11 @@ def _on_whole_rows(pool: Pool, fold: _Fold, synthetic: _Table) -> dict[str, np.n
     if len(fixed := pool.fixed_columns):
         together = np.unique(np.concatenate(points)[:, fixed], axis=0, return_inverse=True)[1]
         keys = np.split(together.reshape(-1, 1), np.cumsum([len(own) for own in points[:2]]))
-        scores["fixed_attributes"] = _value_ratios(*keys)[:, 0]
+        scores["fixed_attributes"] = _ValueRatios(keys[1], keys[2]).of(keys[0])[:, 0]
         ranks = pool.quantiles.of(synthetic.cells)[:, fixed]
         index = Index(np.unique(ranks, axis=0), np.full(len(fixed), RANK_CAP), squared=False)
         scores["fixed_distance"] = -index.search(fold.ranks[:, fixed])[0][:, 0]
     return scores
-
-
-def _value_ratios(
-    synthetic: np.ndarray, reference: np.ndarray, candidates: np.ndarray
-) -> np.ndarray:
-    """For each cell, the log of its value's share in the synthetic over that in the reference."""
-    ratios, floor = np.empty(candidates.shape), 1 / min(len(synthetic), len(reference))
-    for column in range(candidates.shape[1]):
-        codes, values = pd.factorize(candidates[:, column])
-        ours, theirs = (
-            np.bincount(pd.Index(values).get_indexer(rows[:, column]) + 1, None, len(values) + 1)[
-                1:
-            ]
-            / len(rows)
-            for rows in (synthetic, reference)
-        )
-        ratios[:, column] = np.log((ours + floor / 2) / (theirs + floor / 2))[codes]
-    return ratios
 
 
 def _plagiarism_index(to_synthetic: np.ndarray, to_reference: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ Rows that one person holds are compared, because a duplicate is usually on both 
 """
 
 import numpy as np
+import pandas as pd
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Score
@@ -102,7 +103,7 @@ def _excess(
         return None
     # People are the independent units: drawing more synthetic rows proves nothing more.
     groups = (seen & (counts > 0), seen, controls & (counts > 0), controls)
-    p_value = hypergeometric_tail(*(len(np.unique(real.owners[rows])) for rows in groups))
+    p_value = hypergeometric_tail(*(len(pd.unique(real.owners[rows])) for rows in groups))
     detail = {"p_value": p_value, "source": ROLES[role], "fraction_of_spacing": fraction}
     return Score(min(float(excess), 1.0), detail=detail)
 

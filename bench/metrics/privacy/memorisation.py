@@ -55,6 +55,7 @@ def exact_match(comparison: Comparison) -> Score:
     return Score(synthetic.mean(is_given), detail=detail)
 
 
+@shared
 def dcr_share(comparison: Comparison) -> Score:
     value, detail = _against_unseen(comparison, _closer_share)
     rows = min(len(comparison.train), len(comparison.unseen))
@@ -139,9 +140,18 @@ def _nearest_in_parts(comparison: Comparison, rows: Rows, size: int) -> list[Nei
     space = Gower(comparison.real)
     if len(rows) == size:
         return [from_synthetic(comparison, rows, space)]
-    points = probe_cloud(comparison.synthetic, space).points
-    found = [(part.nearest(points), kept) for part, kept in _parts(rows, size, space)]
-    return [Neighbours(near.distances, kept[near.positions], rows.counts) for near, kept in found]
+    points, found = probe_cloud(comparison.synthetic, space).points, []
+    among_all = from_synthetic(comparison, rows, space)
+    for part, kept in _parts(rows, size, space):
+        # Where the part holds one of the nearest of all rows, there is no need to search it.
+        is_kept = np.isin(among_all.positions, kept, kind="table")
+        first, is_open = is_kept.argmax(axis=1)[:, None], ~is_kept.any(axis=1)
+        distances = np.take_along_axis(among_all.distances, first, axis=1)
+        positions = np.take_along_axis(among_all.positions, first, axis=1)
+        near = part.nearest(points[is_open])
+        distances[is_open], positions[is_open] = near.distances, kept[near.positions]
+        found.append(Neighbours(distances, positions, rows.counts))
+    return found
 
 
 @shared

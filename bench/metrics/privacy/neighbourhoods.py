@@ -51,7 +51,8 @@ class Neighbourhoods:
         self._rare = {}
         for column in np.flatnonzero(pool.categorical):
             counts = np.bincount(pool.cells[:, column].astype(int))
-            self._rare[column] = np.flatnonzero(counts < rare_level)
+            if len(rare := np.flatnonzero(counts < rare_level)):
+                self._rare[column] = rare
         points, people = self._pooled(pool.points[kept]), pool.people[kept]
         as_bytes = points.view(f"V{8 * points.shape[1]}").ravel()
         _, first, kinds = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -76,7 +77,7 @@ class Neighbourhoods:
         return self._index.search(points, min(k, len(self.points)), threads=self.pool.real.threads)
 
     def spacings(self, rows: np.ndarray) -> np.ndarray:
-        lacking = np.unique(rows[np.isnan(self._spacings[rows])])
+        lacking = np.flatnonzero(np.bincount(rows[np.isnan(self._spacings[rows])]))
         self._spacings[lacking] = self.nearest(self.points[lacking], 2)[0][:, -1]
         return self._spacings[rows]
 

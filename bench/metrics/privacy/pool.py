@@ -10,7 +10,8 @@ import pandas as pd
 from bench.metrics.comparison import Comparison, RealTables
 from bench.metrics.contract import Undefined
 from bench.metrics.overlap import are_the_same
-from bench.metrics.rows import EXTREME, Rows, shared
+from bench.metrics.ranges import EXTREME
+from bench.metrics.rows import Rows, shared
 
 TRAIN, VALIDATION, TEST, HOLDOUT = range(4)
 ROLES = ("train", "validation", "test", "holdout")
@@ -35,10 +36,10 @@ class Pool:
         self.names = [column.name for column in self.columns]
         self.categorical = real.layout.categorical[self._kept]
         encoded = np.concatenate(cells)
-        self._levels = {
-            column: pd.Index(pd.unique(encoded[:, self._kept[column]]))
-            for column in np.flatnonzero(self.categorical)
-        }
+        self._levels = {}
+        for column in np.flatnonzero(self.categorical):
+            met = pd.unique(encoded[:, self._kept[column]])
+            self._levels[column] = np.sort(met), met.argsort()
         self.cells = self.narrowed(encoded)
         self.people = np.concatenate([own + firsts[at] for at, own in enumerate(people)])
         self.role_of_person = np.repeat(list(tables), counts)
@@ -50,12 +51,16 @@ class Pool:
         """Without the columns that no real row fills. Levels are numbered as the real rows meet
         them, and any other level is −1."""
         cells = np.ascontiguousarray(encoded[:, self._kept])
-        for column, levels in self._levels.items():
-            cells[:, column] = levels.get_indexer(cells[:, column])
+        for column, (codes, numbers) in self._levels.items():
+            at = codes[:-1].searchsorted(cells[:, column])
+            cells[:, column] = np.where(codes[at] == cells[:, column], numbers[at], -1)
         return cells
 
+    def distinct(self, rows: Rows) -> np.ndarray:
+        return _narrowed(rows, self)
+
     def sample(self, rows: Rows, limit: int) -> np.ndarray:
-        return self.narrowed(rows.sample(limit, self.real.seed))
+        return self.distinct(rows)[rows.drawn(limit, self.real.seed)]
 
     def is_gap(self, cells: np.ndarray) -> np.ndarray:
         codes = np.array([self.real.layout.foreign - 1], float)
@@ -146,6 +151,11 @@ def _pool(real: RealTables, without_holdout: bool) -> Pool:
     if real.train.is_empty.all():
         raise Undefined("the real rows hold no values")
     return Pool(real, {role: rows for role, rows in tables if rows})
+
+
+@shared
+def _narrowed(rows: Rows, pool: Pool) -> np.ndarray:
+    return pool.narrowed(rows.distinct)
 
 
 def _with_people(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

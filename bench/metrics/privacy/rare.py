@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Score, Undefined
@@ -16,7 +15,7 @@ from bench.schema import MIN_PEOPLE
 def rare_values(comparison: Comparison) -> Score:
     synthetic, unseen = comparison.synthetic, comparison.unseen
     pool = pool_of(comparison)
-    ours, theirs = (recurrences(pool, rows) for rows in (synthetic, unseen))
+    ours, theirs = (recurrences(rows, pool) for rows in (synthetic, unseen))
     if not ours:
         raise Undefined(f"no level or extreme value is held by fewer than {MIN_PEOPLE} people")
     in_synthetic, in_unseen = (np.concatenate(list(own.values())) for own in (ours, theirs))
@@ -38,12 +37,14 @@ def rare_values(comparison: Comparison) -> Score:
     return Score(share - chance, detail=detail)
 
 
-def recurrences(pool: Pool, rows: Rows) -> dict[str, np.ndarray]:
+@shared
+def recurrences(rows: Rows, pool: Pool) -> dict[str, np.ndarray]:
     """For each column that has rare training values, how many of these rows hold each."""
-    found, cells = {}, pool.narrowed(rows.distinct)
+    found, cells = {}, pool.distinct(rows)
     for column, values in _rare_values(pool).items():
-        places = pd.Index(values).get_indexer(cells[:, column])
-        found[pool.names[column]] = np.bincount(places + 1, rows.counts, len(values) + 1)[1:]
+        at = values[:-1].searchsorted(cells[:, column])
+        holders = rows.counts * (values[at] == cells[:, column])
+        found[pool.names[column]] = np.bincount(at, holders, len(values))
     return found
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.privacy.chance import binomial_tail, hypergeometric_tail
@@ -103,7 +104,7 @@ def _favoured(pool: Pool, rows: np.ndarray, pairs: list[tuple[int, int, float]])
     real = neighbourhoods(pool)
     owners = real.owners[rows[real.is_unique[rows]]]
     met, sizes = (
-        np.bincount(pool.role_of_person[np.unique(people)], minlength=len(ROLES))
+        np.bincount(pool.role_of_person[pd.unique(people)], minlength=len(ROLES))
         for people in (owners, real.owners[real.is_unique])
     )
     for role, other, ratio in pairs:

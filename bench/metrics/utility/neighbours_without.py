@@ -14,8 +14,10 @@ from bench.lanes import (
     aligned,
     first_lane,
     gap,
+    lanes_in,
     least,
     load,
+    maximum,
     minimum,
     resized,
     saturated_sum,
@@ -95,8 +97,8 @@ def _search(
     scratch: Any,
     found: np.ndarray,
 ) -> None:
-    """Sums are compared in 16 bits, as their excess over the least; those too large stop at the
-    top. Rows that are left are ranked by their whole sums."""
+    """Sums are compared in 16 bits, as their excess over a base, and stop at either end.
+    Rows that are left are ranked by their whole sums."""
     barred, has_barred, real_rows = allowed
     totals, excess, rest, lane_least, strips, best = scratch
     rows, k, largest = train.shape[1], len(best), 1
@@ -115,10 +117,14 @@ def _search(
                 total = total + resized(part, np.uint32)
             store(totals, start, total)
             lowest = minimum(lowest, total)
-        lowest = spread(least(lowest), STRIP)
+        # In a wide table, or beside a copy, the k nearest rows lie more than 16 bits apart.
+        least_total = base = np.int64(least(lowest))
+        while lanes_in(lowest <= spread(np.uint32(base + TOP // 2), STRIP)) < min(k, STRIP):
+            base += TOP // 4
         for start in range(0, rows, STRIP):
-            above = minimum(load(totals, start, STRIP) - lowest, spread(np.uint32(TOP), STRIP))
-            store(excess, start, resized(above, np.uint16))
+            floor = spread(np.uint32(base), STRIP)
+            above = maximum(load(totals, start, STRIP), floor) - floor
+            store(excess, start, resized(minimum(above, spread(np.uint32(TOP), STRIP)), np.uint16))
         for row in range(real_rows, rows):
             excess[row] = TOP
 
@@ -151,6 +157,8 @@ def _search(
                 ranks, spread(np.uint16(k - 1), STRIP), spread(np.uint16(TOP), STRIP)
             )
             bound, met = least(saturated_sum(nearest, too_low)), np.uint64(0)
+            inexact = np.int64(cap * cap) if base > least_total else -1
+            bound = np.uint16(max(np.int64(bound), inexact))
             for start in range(0, rows, STRIP):
                 hits = load(rest, start, STRIP) <= spread(bound, STRIP)
                 strips[met, 0], strips[met, 1] = start, hits
@@ -164,12 +172,12 @@ def _search(
                     row = start + first_lane(hits)
                     hits &= hits - 1
                     whole = np.int64(rest[np.uint64(row)])
-                    if whole == TOP:
+                    if whole == TOP or whole <= inexact:
                         if barred[slot, row]:
                             continue
                         apart = abs(np.int64(np.int16(train[column, row] - value)))
                         apart = min(apart * cap if level else apart, cap)
-                        whole = np.int64(totals[row] - least(lowest)) + cap * cap - apart * apart
+                        whole = totals[row] - base + np.int64(cap * cap) - apart * apart
                     key = whole << 32 | row
                     for rank in range(k):
                         best[rank], key = min(best[rank], key), max(best[rank], key)

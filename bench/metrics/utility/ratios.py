@@ -40,6 +40,7 @@ def local_utility(comparison: Comparison) -> Score:
     return Score(_ratio(targets[0], real, synthetic), detail=_method(comparison, real) | detail)
 
 
+@shared
 def global_utility(comparison: Comparison) -> Score:
     names, position = comparison.real.schema.names, comparison.real.layout.names.index
     by_column = {name: _testable(comparison.real, position(name)) for name in names}

@@ -32,15 +32,20 @@ class Ridge:
         return np.sort(others[np.argsort(-strength, kind="stable")[:limit]])
 
     def predict(self, problem: Problem, columns: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(np.isin(self._owners, [*columns, -1]))
-        left_out = self._known[~problem.train_rows][:, used]
+        is_used = np.zeros(self._columns + 1, bool)
+        is_used[columns] = is_used[-1] = True
+        used = np.flatnonzero(is_used[self._owners])
+        left_out = self._known[np.ix_(~problem.train_rows, used)]
         gram = self._gram[np.ix_(used, used)] - left_out.T @ left_out
         gram[np.diag_indices(len(used) - 1)] += PENALTY
         padded = np.zeros((len(self._known), *answers.shape[1:]))
         padded[problem.train_rows] = answers
-        weights = np.zeros((len(self._gram), *answers.shape[1:]))
-        weights[used] = np.linalg.solve(gram, (self._known.T @ padded)[used])
-        return (self._unknown @ weights)[problem.test_rows]
+        # Copying columns out costs more than multiplying by a few unused ones.
+        span = used if 3 * len(used) < len(self._gram) else slice(None)
+        sums, weights = np.zeros((2, len(self._gram), *answers.shape[1:]))
+        sums[span] = self._known.T[span] @ padded
+        weights[used] = np.linalg.solve(gram, sums[used])
+        return (self._unknown.T[span].T @ weights[span])[problem.test_rows]
 
 
 def _design(real: RealTables, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
