@@ -11,7 +11,7 @@ from bench.errors import BenchError
 from bench.generators.tabforge import TabForge, TabForgeMini
 from bench.generators.tabforge.embeddings import FrozenEncoder
 from bench.generators.tabforge.releases import ENCODERS
-from bench.neighbours import nearest
+from bench.neighbours import Index
 from bench.registry.lookup import choose, resolve_generators
 from bench.runner.study import Study
 from tests.tables import dependence, dependent_table, fitted_on
@@ -29,7 +29,7 @@ def share_nearer_training(synthetic, table):
     scaled = [
         (rows[["x", "y", "z"]] / reference.std()).to_numpy() for rows in (synthetic, reference)
     ]
-    return (nearest(*scaled)[1] < 300).mean()
+    return (Index(scaled[1]).search(scaled[0])[1] < 300).mean()
 
 
 def test_rows_from_noise_keep_the_dependence_and_copy_nothing():
