@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numba import njit
-from numba.extending import register_jitable
 from torch import Tensor
 
-from bench.toolkit.incontext.lanes import (
+from bench.lanes import maximum
+from bench.toolkit.incontext.vectors import (
     LANES,
     MULTIPLIES_PAIRS,
     exp,
     filled,
+    jitable,
     load,
-    maximum,
     multiply_add,
     operand,
-    over_root,
     paired,
+    sqrt,
     store,
 )
 
@@ -113,7 +113,7 @@ class TiledBlocks:
         return torch.from_numpy(state).permute(0, 3, 1, 2).flatten(0, 1)[: len(queries)]
 
 
-@register_jitable
+@jitable
 def _vectors(count: int) -> np.ndarray:
     """Zeros that start on a cache line, or else every load would read two."""
     spare = np.zeros(count * LANES + 16, np.float32)
@@ -121,7 +121,7 @@ def _vectors(count: int) -> np.ndarray:
     return spare[start : start + count * LANES].reshape((count, LANES))
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"contract"})
 def _tiled(tokens: np.ndarray) -> np.ndarray:
     rows, columns, width = tokens.shape
     tiles = -(-rows // LANES)
@@ -133,11 +133,11 @@ def _tiled(tokens: np.ndarray) -> np.ndarray:
     return state
 
 
-@register_jitable
+@jitable
 def _product(x: np.ndarray, weights: np.ndarray, out: np.ndarray, adds: bool) -> None:
     """`out` becomes, or gains, `weights.T @ x`."""
     for at in range(0, len(out), OUTPUTS):
-        a = b = c = d = e = f = g = h = filled(0)
+        a = b = c = d = e = f = g = h = filled(0.0)
         if adds:
             a, b, c, d = load(out, at), load(out, at + 1), load(out, at + 2), load(out, at + 3)
             e, f, g, h = load(out, at + 4), load(out, at + 5), load(out, at + 6), load(out, at + 7)
@@ -151,24 +151,24 @@ def _product(x: np.ndarray, weights: np.ndarray, out: np.ndarray, adds: bool) ->
         store(out, at + 4, e), store(out, at + 5, f), store(out, at + 6, g), store(out, at + 7, h)
 
 
-@register_jitable
+@jitable
 def _add_and_normalise(x: np.ndarray, weights: np.ndarray, token: np.ndarray) -> None:
     _product(x, weights, token, True)
-    mean = variance = filled(0)
+    mean = variance = filled(0.0)
     for at in range(len(token)):
         mean = mean + load(token, at) * (1 / len(token))
     for at in range(len(token)):
         centred = load(token, at) - mean
         variance = variance + centred * centred
-    scale = over_root(1, variance / len(token) + 1e-5)
+    scale = 1.0 / sqrt(variance * (1 / len(token)) + 1e-5)
     for at in range(len(token)):
         store(token, at, (load(token, at) - mean) * scale)
 
 
-@register_jitable
+@jitable
 def _exponentiate(scores: np.ndarray, peak: Any) -> tuple[Any, Any]:
     """Makes each exp(score - peak), once the peak covers them all. Gives the peak and the sum."""
-    total = filled(0)
+    total = filled(0.0)
     for at in range(len(scores)):
         peak = maximum(peak, load(scores, at))
     for at in range(len(scores)):
@@ -178,25 +178,25 @@ def _exponentiate(scores: np.ndarray, peak: Any) -> tuple[Any, Any]:
     return peak, total
 
 
-@register_jitable
+@jitable
 def _scale(x: np.ndarray, factor: Any) -> None:
     for at in range(len(x)):
         store(x, at, load(x, at) * factor)
 
 
-@register_jitable
+@jitable
 def _gelu(x: np.ndarray) -> None:
     """Through the error function's formula 7.1.26 of Abramowitz and Stegun."""
     for at in range(len(x)):
         value = load(x, at)
-        size = maximum(value, 0 - value)
-        t = 1 / (1 + size * (0.3275911 / math.sqrt(2)))
+        size = maximum(value, 0.0 - value)
+        t = 1.0 / (1.0 + size * (0.3275911 / math.sqrt(2)))
         series = 1.421413741 + t * (-1.453152027 + t * 1.061405429)
         tail = t * (0.254829592 + t * (-0.284496736 + t * series)) * exp(-0.5 * size * size)
-        store(x, at, maximum(0, value) - 0.5 * size * tail)
+        store(x, at, maximum(filled(0.0), value) - 0.5 * size * tail)
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"contract"})
 def _between_features(state: np.ndarray, asking: int, weights: _Weights, heads: int) -> np.ndarray:
     """The new state of the last `asking` columns. If that is all of them, it replaces the old."""
     tiles, columns, width, _ = state.shape
@@ -217,14 +217,14 @@ def _between_features(state: np.ndarray, asking: int, weights: _Weights, heads: 
             _product(token, weights.feature_query, query, False)
             for head in range(0, width, size):
                 for other in range(columns):
-                    key, even, odd = other * 2 * width, filled(0), filled(0)
+                    key, even, odd = other * 2 * width, filled(0.0), filled(0.0)
                     for at in range(head, head + size, 2):
                         even = even + load(query, at) * load(seen, key + at)
                         odd = odd + load(query, at + 1) * load(seen, key + at + 1)
                     store(scores, other, even + odd)
-                _scale(scores, 1 / _exponentiate(scores, filled(-np.inf))[1])
+                _scale(scores, 1.0 / _exponentiate(scores, filled(-np.inf))[1])
                 for at in range(head, head + size):
-                    mean = filled(0)
+                    mean = filled(0.0)
                     for other in range(columns):
                         mean = mean + load(scores, other) * load(seen, (other * 2 + 1) * width + at)
                     store(mixed, at, mean)
@@ -232,7 +232,7 @@ def _between_features(state: np.ndarray, asking: int, weights: _Weights, heads: 
     return result
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"contract"})
 def _keys_and_values(
     context: np.ndarray, rows: int, weights: _Weights, heads: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -254,7 +254,7 @@ def _keys_and_values(
     return keys, values
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"contract"})
 def _between_rows(
     state: np.ndarray, keys: np.ndarray, values: np.ndarray, rows: int, weights: _Weights, read: int
 ) -> None:
@@ -269,7 +269,7 @@ def _between_rows(
             _product(token, weights.row_query, query, False)
             for head in range(heads):
                 asked, mean = query[head * size :][:size], mixed[head * size :][:size]
-                peak, total = filled(-np.inf), filled(0)
+                peak, total = filled(-np.inf), filled(0.0)
                 # The softmax is kept up run by run, and rescaled whenever its peak rises.
                 for run in range(runs):
                     count = min(KEYS, rows - run * KEYS)
@@ -283,7 +283,7 @@ def _between_rows(
                     _scale(mean, shrink)
                     own = values[column, head % read, run, : run_length * len(padded) // KEYS]
                     _product(padded, own, mean, run > 0)
-                _scale(mean, 1 / total)
+                _scale(mean, 1.0 / total)
             _add_and_normalise(mixed, weights.row_out, token)
             _product(token, weights.widen, hidden, False)
             _gelu(hidden)
