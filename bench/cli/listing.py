@@ -11,7 +11,15 @@ from bench.errors import BenchError, unknown_name
 
 Listing = list[dict[str, Any]]
 _COLUMNS = {
-    "generators": ("name", "family", "provenance", "reads_training_rows", "licence", "status"),
+    "generators": (
+        "name",
+        "family",
+        "provenance",
+        "checked_against",
+        "reads_training_rows",
+        "licence",
+        "status",
+    ),
     "datasets": ("name", "rows", "columns", "task", "target", "suites"),
     "metrics": ("name", "family", "direction", "ideal", "default", "meaning"),
     "options": ("name", "type", "quick", "standard", "paper", "search", "help"),

@@ -14,3 +14,7 @@ class Card:
     reads_training_rows: bool | None = None
     """Whether sampling reads training rows; None where the author has not said."""
     paper: str = ""
+    checked_against: str = "not checked"
+    """The upstream code beside which it was run, on the same splits and with the same settings."""
+    departure: str = ""
+    """Where its scores differed from that code's, and why."""

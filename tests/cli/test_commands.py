@@ -53,6 +53,15 @@ def test_lists_have_names_as_json_and_as_text(what, member, capsys):
     assert f"\n{member} " in capsys.readouterr().out
 
 
+def test_generators_are_listed_with_what_they_were_checked_against(capsys):
+    assert main(["list", "generators", "--json"]) == 0
+    cards = {entry["name"]: entry for entry in json.loads(capsys.readouterr().out)}
+    assert cards["tvae"]["checked_against"].startswith("sdv") and cards["tvae"]["departure"]
+    assert cards["great"]["checked_against"] == "not checked"
+    assert main(["list", "generators"]) == 0
+    assert "arfpy 0.1.1" in capsys.readouterr().out
+
+
 def test_options_are_listed_with_their_defaults_and_ranges(capsys):
     assert main(["list", "options", stub("Bowl"), "--json"]) == 0
     level = json.loads(capsys.readouterr().out)[0]

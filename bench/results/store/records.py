@@ -296,6 +296,8 @@ class GeneratorEntry(Stored):
     licence: str = ""
     reads_training_rows: bool | None = None
     paper: str = ""
+    checked_against: str = "not checked"
+    departure: str = ""
     stored: StoredFrom | None = None
 
 

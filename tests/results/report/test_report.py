@@ -53,9 +53,17 @@ def run(tmp_path_factory):
     manifest.datasets["credit"].published_name = "credit"
     manifest.generators["arf+tuned"].name = "arf"
     manifest.generators["$x$"].family = "own"
+    manifest.generators["arf"].checked_against = "arfpy 0.1.1"
+    manifest.generators["arf"].departure = "It clips <its> draws."
     folder.write_manifest(manifest)
     build_report(folder)
     return folder
+
+
+def test_a_card_says_what_its_generator_was_checked_against(run):
+    text = text_of(run.report_path)
+    assert text.count("Checked against arfpy 0.1.1. It clips <its> draws.") == 1
+    assert "Not checked against upstream code." in text
 
 
 def test_the_files(run):
