@@ -6,11 +6,13 @@ zeros. It is therefore handed small whole numbers and levels, which it leaves as
 
 import io
 from contextlib import redirect_stderr, suppress
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from nrgboost import Dataset
+from nrgboost.tree import _partitioner, partitioner
 from nrgboost.tree.ensemble import GenerativeBoostingTreeEstimator
 from nrgboost.tree.fit_tree import NoSplitPossibleException
 from nrgboost.tree.generative import constraints
@@ -24,6 +26,15 @@ UNIFORM_SHARE = 0.1
 """The package's starting model mixes this much of the uniform distribution into each marginal."""
 CHAIN_BYTES = 2**26
 """The package returns every state of every chain, so rows are drawn in batches of this size."""
+
+# The package builds its split search anew for each fit, and numba then compiles it for seconds.
+# These builders depend on their arguments alone, so one process need call them only once.
+_ratio_constraint = cache(constraints.max_ratio_in_leaf)
+_combined = cache(partitioner.st)
+partitioner.st = lambda parts: _combined(tuple(parts))
+_partitioner.make_find_dim_split_from_marginals = cache(
+    _partitioner.make_find_dim_split_from_marginals
+)
 
 
 class NrgBoost(Generator):
@@ -79,7 +90,7 @@ class NrgBoost(Generator):
         self._schema, self._validation = context.schema, context.validation
         self._threads = context.threads
         numbers, codes = context.schema.to_arrays(train)
-        self._coders = [NumberStates(values, self.bins) for values in numbers.T] + [
+        self._coders = [NumberStates(values, self.bins, context.people) for values in numbers.T] + [
             LevelStates(values) for values in codes.T
         ]
         states = pd.DataFrame(self._states(train)).astype(np.int64)
@@ -95,7 +106,7 @@ class NrgBoost(Generator):
                 num_trees=self.trees,
                 shrinkage=self.shrinkage,
                 max_leaves=self.leaves or int(np.clip(len(train) // 14, 16, 128)),
-                constraints=[constraints.max_ratio_in_leaf(self.max_ratio)],
+                constraints=[_ratio_constraint(self.max_ratio)],
                 num_model_samples=self.pool,
                 p_refresh=self.refresh,
                 num_chains=self.chains,
@@ -139,8 +150,8 @@ class NrgBoost(Generator):
 
 
 class NumberStates:
-    def __init__(self, values: np.ndarray, bins: int) -> None:
-        self._marginal = Marginal(values)
+    def __init__(self, values: np.ndarray, bins: int, people: np.ndarray | None = None) -> None:
+        self._marginal = Marginal(values, people)
         self._thresholds = self._marginal.thresholds(bins)
         self._starts = self._marginal.shares[np.r_[0, self._marginal.cuts(bins)]]
         self.shares = np.diff(self._starts, append=1)

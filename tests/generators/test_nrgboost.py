@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from numba.core.event import install_recorder
 
 from tests.tables import dependence, dependent_table, fitted_on
 
@@ -43,3 +44,14 @@ def test_tiny_numbers_and_spikes_survive_binning():
     # The smooth curve carries some rows over a bin's edge.
     moves = np.abs(coder.encode(decoded) - coder.encode(values))
     assert moves.max() <= 1 and moves.mean() < 0.1
+
+
+def test_a_second_fit_compiles_nothing_and_gives_the_same_rows():
+    def sample():
+        generator = NrgBoost().configure("quick", **NrgBoost.check_options)
+        return fitted_on(generator, dependent_table(200)).sample(50, 0)
+
+    first = sample()
+    with install_recorder("numba:compile") as compiled:
+        assert sample().equals(first)
+    assert not compiled.buffer
