@@ -24,18 +24,26 @@ class Synthcity(Generator):
         self.plugins = Plugins(categories=["generic", "privacy"])
         self.plugins.list()
 
+    def arguments(self, context: Context) -> dict[str, Any]:
+        """The plugin's settings."""
+        arguments: dict[str, Any] = {"random_state": context.seed}
+        if self.n_iter is not None:
+            arguments["n_iter"] = self.n_iter
+        if self.plugin == "ddpm":
+            arguments["is_classification"] = context.schema.task == "classification"
+        return arguments
+
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         import torch
         from synthcity.plugins.core.dataloader import GenericDataLoader
 
         self.workspace = tempfile.TemporaryDirectory()
-        arguments: dict[str, Any] = {"random_state": context.seed}
-        arguments["workspace"] = Path(self.workspace.name)
-        if self.n_iter is not None:
-            arguments["n_iter"] = self.n_iter
-        if self.plugin == "ddpm":
-            arguments["is_classification"] = context.schema.task == "classification"
-        self.model = self.plugins.get(self.plugin, device=torch.device(context.device), **arguments)
+        self.model = self.plugins.get(
+            self.plugin,
+            device=torch.device(context.device),
+            workspace=Path(self.workspace.name),
+            **self.arguments(context),
+        )
         # It takes a column for a category by its values, and mishandles the category dtype.
         table = train.astype({column.name: object for column in context.schema.categorical})
         self.model.fit(GenericDataLoader(table, target_column=context.schema.target))

@@ -17,6 +17,7 @@ class MostlyAi(Adapter):
 
     plugin = Option("tabularargn", "The method.", choices=("tabularargn",))
     epochs = Option(100, "Training epochs, at most.", quick=10, low=1)
+    batch_size = Option(None, "Rows in a step; by default sized to the table.", kind=int, low=1)
 
     check_options: ClassVar[dict[str, Any]] = {"epochs": 1}
 
@@ -25,6 +26,7 @@ class MostlyAi(Adapter):
         self.model = self.package.TabularARGN(
             max_training_time=seconds and seconds / 60,
             max_epochs=self.epochs,
+            batch_size=self.batch_size,
             # With it, rare levels come back as one that the table lacks.
             value_protection=False,
             tgt_encoding_types={

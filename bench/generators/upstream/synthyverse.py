@@ -56,17 +56,20 @@ class Synthyverse(Adapter):
         present = {column.kind for column in schema}
         return [kind for kind in _NEEDS[self.plugin] if kind not in present]
 
-    def learn(self, table: pd.DataFrame, levelled: list[str], context: Context) -> None:
-        if context.device == "cpu":
-            # The ports take any GPU that they see.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        chosen = {
+    def arguments(self) -> dict[str, Any]:
+        """The options that are set, under the port's names."""
+        return {
             keyword: getattr(self, option)
             for option, keywords in _KEYWORDS.items()
             for keyword in keywords
             if getattr(self, option) and keyword in signature(self._port).parameters
         }
-        limit = seconds_left(context)
+
+    def learn(self, table: pd.DataFrame, levelled: list[str], context: Context) -> None:
+        if context.device == "cpu":
+            # The ports take any GPU that they see.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        limit, chosen = seconds_left(context), self.arguments()
         self.model = self._port(random_state=context.seed, cap_train_time=limit, **chosen)
         self.model.fit(table, levelled)
 
