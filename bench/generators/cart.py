@@ -10,7 +10,6 @@ from bench.registry.options import Option, Range
 from bench.toolkit.marginal import Marginal
 from bench.toolkit.trees import grow, leaves_of, spans_of
 
-BINS = 1024
 MAX_CLASSES = 64
 """A tree tells this many levels of its own column apart, and takes the rarer ones for one."""
 
@@ -21,7 +20,7 @@ class _Step:
 
     tree: np.ndarray
     ranks: dict[int, np.ndarray]
-    """By earlier categorical column, each level's place in this tree's order."""
+    """By earlier column of many levels, each level's place in this tree's order."""
     rows: np.ndarray
     spans: np.ndarray
     """Where each node's training rows start and stop in `rows`."""
@@ -32,12 +31,16 @@ class _Step:
 
 
 class Cart(Generator):
+    version = 2
+
     leaf_size = Option(5, "The fewest training rows in a leaf.", low=1, search=Range(3, 100, True))
     depth = Option(30, "The most splits above a leaf.", low=1, search=Range(4, 30))
+    bins = Option(1024, "The most bins of a number, between which trees split.", quick=128, low=2)
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         self._train, self._steps = train, list[_Step]()
         columns, rng = context.schema.columns, np.random.default_rng(context.seed)
+        self._levels = [len(column.levels) for column in columns]
         self._binned = np.empty((len(columns), len(train)), np.int32)
         for position, column in enumerate(columns):
             if column.is_categorical:
@@ -45,7 +48,7 @@ class Cart(Generator):
                 targets = _indicators(self._binned[position])
             else:
                 values = train[column.name].to_numpy(float)
-                self._binned[position] = Marginal(values).thresholds(BINS).searchsorted(values)
+                self._binned[position] = Marginal(values).thresholds(self.bins).searchsorted(values)
                 targets = ((values - column.low) / (column.high - column.low))[:, None]
             if position:
                 levelled = [at for at in range(position) if columns[at].is_categorical]
@@ -60,7 +63,9 @@ class Cart(Generator):
         depth: int,
         rng: np.random.Generator,
     ) -> _Step:
-        ranks = {at: _level_ranks(self._binned[at], targets) for at in levelled}
+        # Of three levels or fewer, every subset is one level or all the others.
+        many = [at for at in levelled if self._levels[at] > 3]
+        ranks = {at: _level_ranks(self._binned[at], targets) for at in many}
         predictors, rows = _predictors(self._binned[:position], ranks), np.arange(len(targets))
         is_unordered = np.isin(np.arange(len(predictors)), levelled)
         tree, _ = grow(
@@ -81,7 +86,7 @@ class Cart(Generator):
 
 
 def _predictors(binned: np.ndarray, ranks: dict[int, np.ndarray]) -> np.ndarray:
-    """A categorical column comes twice: to split one level off, and ranked, to split a subset."""
+    """A column of many levels comes twice: to split one level off, and ranked, for a subset."""
     return np.vstack([binned, *(places[binned[at]] for at, places in ranks.items())])
 
 

@@ -1,6 +1,7 @@
 """A Gaussian copula with the marginals and level encoding of SDV (Patki et al., 2016)."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,7 @@ class Copula(Generator):
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         self._schema, rng = context.schema, np.random.default_rng(context.seed)
         numbers, codes = self._schema.to_arrays(train)
-        family = Beta if self.marginals == "beta" else Marginal
+        family = Beta if self.marginals == "beta" else partial(Marginal, people=context.people)
         self._marginals: list[Beta | Marginal | Intervals] = [
             *(family(values) for values in numbers.T),
             *(Intervals(levels, rng) for levels in codes.T),

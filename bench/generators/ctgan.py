@@ -172,6 +172,8 @@ def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Ten
 
 
 class Ctgan(EpochTrained):
+    version = 2
+
     noise = Option(16, "Dimensions of the generator's noise.", paper=128, low=1)
     generator_layers = Option(2, "Residual layers of the generator.", low=1, search=Range(1, 4))
     generator_width = Option(64, "Units in each.", paper=256, low=1, search=Range(50, 150))
@@ -214,5 +216,6 @@ class Ctgan(EpochTrained):
         updates.append(Update(generator.parameters(), game.generator_loss, *settings))
         steps = self.count_steps(len(table), at_300_rows=700, most=5000)
         batch_size = math.ceil(self.batch_size / self.pack) * self.pack
-        plan = Plan(steps, batch_size, checks=10, keep_best=False, ema=0.99, final_rate=0.1)
+        rate = self.falling_to(0.1)
+        plan = Plan(steps, batch_size, checks=10, keep_best=False, ema=0.99, final_rate=rate)
         return train(generator, updates, [codes], self.discrepancy(table, context), plan, context)

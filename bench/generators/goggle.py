@@ -135,11 +135,13 @@ class Goggle(EpochTrained):
     batch_size = Option(64, "Rows in a step.", paper=32, low=1)
     learning_rate = Option(5e-3, "Adam's rate.", low=0, search=Range(1e-4, 5e-3, log=True))
     weight_decay = decay_option(1e-3)
+    quick_columns = 1000
     check_options: ClassVar[dict[str, Any]] = {"epochs": 10}
 
     def learn(self, table: pd.DataFrame, context: Context) -> float:
-        self.encoder = columns = ScoreEncoder(table, context.schema)
-        nodes = len(context.schema)
+        self.encoder = columns = ScoreEncoder(table, context.schema, context.people)
+        data = columns.encode(table, context.device)
+        nodes = data[0].shape[1]
         hidden = [max(1, self.encoder_width >> depth) for depth in range(self.encoder_layers - 1)]
         encoder, graph = mlp([nodes, *hidden, 2 * nodes], nn.ReLU), Graph(nodes, self.threshold)
         self.model = network = GraphAutoencoder(
@@ -156,7 +158,7 @@ class Goggle(EpochTrained):
         groups = [others, [graph.logits]] if self.alternate else [[*others, graph.logits]]
         updates = [Update(group, loss, self.learning_rate, self.weight_decay) for group in groups]
         steps = self.count_steps(len(table), at_300_rows=800, most=4000)
-        plan = Plan(steps, self.batch_size, checks=10, final_rate=0.05, keep_best=False)
+        rate = self.falling_to(0.05)
+        plan = Plan(steps, self.batch_size, checks=10, final_rate=rate, keep_best=False)
         validate = self.discrepancy(table, context)
-        data = columns.encode(table, context.device)
         return train(network, updates, data, validate, plan, context, cut_weak_edges)

@@ -49,6 +49,17 @@ class Flow(Network):
         return [self.stages().inv(noise)]
 
 
+class LuMap(transforms.LULinearTransform):
+    """zuko's multiplies L by U at every call, and copies both for every row that it inverts."""
+
+    def _call(self, x: Tensor) -> Tensor:
+        return x @ self.U.T @ self.L.T
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        halfway = torch.linalg.solve_triangular(self.L, y.T, upper=False)
+        return torch.linalg.solve_triangular(self.U, halfway, upper=True).T
+
+
 def linear_map(kind: str, columns: int) -> list[LazyTransform]:
     """A random permutation, and then a learnt map that starts as the identity."""
     layers = [
@@ -57,7 +68,7 @@ def linear_map(kind: str, columns: int) -> list[LazyTransform]:
         )
     ]
     if kind == "lu":
-        layers.append(UnconditionalTransform(transforms.LULinearTransform, torch.eye(columns)))
+        layers.append(UnconditionalTransform(LuMap, torch.eye(columns)))
     if kind == "svd":
         left, right = (
             UnconditionalTransform(transforms.RotationTransform, torch.zeros(columns, columns))
@@ -99,22 +110,23 @@ class NFlow(EpochTrained):
     learning_rate = Option(
         5e-3, "Adam's rate.", paper=1e-3, low=0, search=Range(2e-4, 1e-2, log=True)
     )
+    quick_columns = 1800
     check_options: ClassVar[dict[str, Any]] = {"epochs": 10}
 
     def learn(self, table: pd.DataFrame, context: Context) -> float:
-        self.encoder = ScoreEncoder(table, context.schema)
-        columns = len(context.schema)
+        self.encoder = ScoreEncoder(table, context.schema, context.people)
+        data = self.encoder.encode(table, context.device)
+        columns = data[0].shape[1]
         stages = []
         for _ in range(self.stages):
             stages += [self._transform(columns), *linear_map(self.linear, columns)]
-        widest = columns * max(columns, 3 * self.bins) + self.width
+        widest = columns * 3 * self.bins + self.width
         self.model = flow = Flow(stages, columns, widest).to(context.device)
         update = Update(flow.parameters(), flow.loss, self.learning_rate, max_norm=10.0)
-        data = self.encoder.encode(table, context.device)
         unseen = self.encoder.encode(context.validation, context.device)
         validate = gap_penalised_loss(flow.loss, data, unseen, self.caution)
         steps = self.count_steps(len(table), at_300_rows=300, most=3000)
-        plan = Plan(steps, self.batch_size, patience=5, ema=0.98, final_rate=0.1)
+        plan = Plan(steps, self.batch_size, patience=5, ema=0.98, final_rate=self.falling_to(0.1))
         train(flow, [update], data, validate, plan, context)
         return evaluate(flow, mean_loss(flow.loss, unseen, at_least=512), context)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.errors import BenchError
+from bench.errors import Unavailable
 from bench.registry.contract import Context
 from bench.registry.options import Option
 from bench.toolkit.neural.base import (
@@ -28,6 +28,7 @@ SIZES = {"S": (2, 0.15), "M": (3, 0.25), "L": (4, 0.33)}
 MAX_BINS = 100
 MAX_WEIGHTS = 200_000_000
 """Every column's network reads every column, so the weights grow with the columns squared."""
+QUICK_WEIGHTS = 15_000_000
 WEIGHT_DECAY = 0.01
 
 
@@ -109,11 +110,6 @@ class Autoregression(Network):
         for column, levels in enumerate(sizes):
             counts = codes[:, column].cpu().bincount(minlength=levels)
             groups.setdefault(hidden_widths(levels, inputs, size), {})[column] = counts
-        if inputs * sum(hidden[0] * len(group) for hidden, group in groups.items()) > MAX_WEIGHTS:
-            raise BenchError(
-                f"With {len(sizes)} columns, tabularargn of size {size} would have over "
-                f"{MAX_WEIGHTS:,} weights. Use tabularargn[size=S], or fewer columns."
-            )
         self.groups: Any = nn.ModuleList(
             Heads(counts, [inputs, *hidden], dropout) for hidden, counts in groups.items()
         )
@@ -190,6 +186,7 @@ class TabularArgn(EpochTrained):
         # More bins than the rows can fill leave too few in each to learn what it depends on.
         bins = self.bins or min(MAX_BINS, math.ceil(0.85 * len(table) ** 0.4))
         self.encoder = columns = BinEncoder(table, context.schema, bins)
+        self._require_room(columns.sizes)
         codes = columns.encode(table, context.device)
         self.model = network = Autoregression(
             codes, columns.sizes, len(context.schema.numerical), self.size, self.dropout
@@ -201,3 +198,15 @@ class TabularArgn(EpochTrained):
         plan = Plan(steps, self.batch_size, checks=30, patience=5, ema=0.95, final_rate=0.1)
         train(network, [update], [codes], validate, plan, context)
         return evaluate(network, mean_loss(network.loss, unseen), context)
+
+    def _require_room(self, sizes: Sequence[int]) -> None:
+        inputs = sum(embedding_width(levels, self.size) for levels in sizes)
+        weights = inputs * sum(hidden_widths(levels, inputs, self.size)[0] for levels in sizes)
+        most, fix = MAX_WEIGHTS, "fewer columns" if self.size == "S" else "tabularargn[size=S]"
+        if self.preset == "quick" and self.epochs is None and weights <= MAX_WEIGHTS:
+            most, fix = QUICK_WEIGHTS, "--preset standard, or fewer columns"
+        if weights > most:
+            raise Unavailable(
+                f"with {len(sizes):,} columns, size {self.size} would have {weights:,} weights, "
+                f"and the limit is {most:,}; use {fix}"
+            )

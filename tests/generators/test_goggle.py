@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from bench.errors import Unavailable
 from bench.generators.goggle import LAYERS, Convolution, Goggle, Graph, GraphAutoencoder, Sage
 from tests.tables import dependence, dependent_table, fitted_on
 
@@ -68,3 +69,11 @@ def test_the_loss_weighs_error_divergence_and_edges():
     encoder.bias.data[0] = 2.0
     loss = network.loss(torch.tensor([[3.0, 4.0], [0.0, 1.0]]), alpha=0.3, beta=0.8)
     assert loss.item() == pytest.approx((25 + 1 + 0.3 * 2 * 2 + 0.8 * 0.75) / 2)
+
+
+def test_quick_declines_a_wide_table_before_it_trains(monkeypatch):
+    monkeypatch.setattr(Goggle, "quick_columns", 4)
+    with pytest.raises(Unavailable, match="5 columns, and the quick preset takes 4"):
+        fitted_on(Goggle().configure("quick"), dependent_table(40))
+    for generator in (Goggle().configure("quick", epochs=1), Goggle().configure(epochs=1)):
+        assert len(fitted_on(generator, dependent_table(40)).sample(3, 0)) == 3

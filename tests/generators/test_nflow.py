@@ -2,8 +2,9 @@ import math
 
 import pytest
 import torch
+from zuko.transforms import LULinearTransform
 
-from bench.generators.nflow import LINEAR_MAPS, TRANSFORMS, NFlow
+from bench.generators.nflow import LINEAR_MAPS, TRANSFORMS, LuMap, NFlow
 from tests.tables import dependence, dependent_table, fitted_on
 
 
@@ -39,3 +40,11 @@ def test_an_untrained_flow_is_the_standard_normal():
     scores = torch.linspace(-4, 4, 20).view(4, 5)
     expected = torch.distributions.Normal(0, 1).log_prob(scores).sum(1)
     torch.testing.assert_close(generator.model.log_density(scores), expected)
+
+
+def test_the_lu_map_is_zukos():
+    torch.manual_seed(0)
+    factors, rows = torch.eye(6) + torch.randn(6, 6) / 4, torch.randn(9, 6)
+    ours, theirs = LuMap(factors), LULinearTransform(factors)
+    torch.testing.assert_close(ours.call_and_ladj(rows), theirs.call_and_ladj(rows))
+    torch.testing.assert_close(ours.inv(rows), theirs.inv(rows))

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from bench.errors import BenchError
+from bench.errors import Unavailable
 from bench.generators.tabularargn import (
     SIZES,
     Autoregression,
@@ -14,6 +14,8 @@ from bench.generators.tabularargn import (
     embedding_width,
     hidden_widths,
 )
+from bench.registry.contract import Context
+from bench.schema import Schema
 from tests.tables import dependence, dependent_table, fitted_on
 
 LEVELS = [3, 12, 2]
@@ -64,6 +66,12 @@ def test_widths_follow_the_number_of_levels():
     assert [hidden_widths(100, 400, size) for size in SIZES] == [(20,), (80,), (96, 80)]
 
 
-def test_a_network_too_large_for_memory_is_refused():
-    with pytest.raises(BenchError, match=r"size=S"):
-        Autoregression(torch.zeros(2, 1000, dtype=torch.long), [20] * 1000, 0, "M", 0.0)
+@pytest.mark.parametrize(
+    ("preset", "columns", "fix"),
+    [("standard", 800, "size=S"), ("quick", 500, "preset standard"), ("quick", 1600, "use fewer")],
+)
+def test_a_network_too_large_for_the_preset_is_declined(preset, columns, fix):
+    levels = pd.Categorical(list("abcdefghijklmnopqrst"))
+    table = pd.DataFrame(dict.fromkeys(map(str, range(columns)), levels))
+    with pytest.raises(Unavailable, match=fix):
+        TabularArgn().configure(preset).fit(table, Context(Schema.of(table), table))

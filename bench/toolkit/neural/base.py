@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from bench.errors import Unavailable
 from bench.registry.contract import Context, Generator
 from bench.registry.options import Option, Range
 from bench.storage import derive_seed
@@ -103,6 +104,16 @@ class EpochTrained(NetworkGenerator):
     """For the methods whose references count training in epochs."""
 
     epochs: Any
+    quick_columns: ClassVar[float] = math.inf
+    """The widest table that the steps of `quick` finish within five CPU-minutes."""
+
+    def fit(self, train: pd.DataFrame, context: Context) -> None:
+        if self.preset == "quick" and self.epochs is None and train.shape[1] > self.quick_columns:
+            raise Unavailable(
+                f"this table has {train.shape[1]:,} columns, and the quick preset takes "
+                f"{self.quick_columns:,}; use --preset standard, or fewer columns"
+            )
+        super().fit(train, context)
 
     def count_steps(self, rows: int, at_300_rows: int, most: int) -> int:
         """The steps of `epochs`; without it, a number that grows with the root of the rows."""
@@ -111,6 +122,11 @@ class EpochTrained(NetworkGenerator):
         if self.preset == "quick":
             return QUICK_STEPS
         return min(most, max(QUICK_STEPS, round(at_300_rows * math.sqrt(rows / 300))))
+
+    def falling_to(self, share: float) -> float:
+        """A `Plan.final_rate`. At `paper` the rate is constant, as in the references: their epochs
+        are few updates on a small table, and a falling rate leaves the network undertrained."""
+        return 1.0 if self.preset == "paper" else share
 
     def discrepancy(self, table: pd.DataFrame, context: Context) -> Callable[[], float]:
         """A `validate` for `train` that judges the network by what it draws."""

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from bench.schema import Schema
-from bench.toolkit.marginal import SPIKE_ROWS, Marginal
+from bench.toolkit.marginal import Marginal
 
 MARGIN = 1e-4
 """How near to 0 and 1 a probability may come."""
@@ -17,19 +18,21 @@ class ScoreEncoder:
     `draw_scores` picks a point inside. So the scores have a density, each column is N(0, 1), and
     a column is one number wide however many levels it has."""
 
-    def __init__(self, train: pd.DataFrame, schema: Schema) -> None:
+    def __init__(
+        self, train: pd.DataFrame, schema: Schema, people: np.ndarray | None = None
+    ) -> None:
         self.schema = schema
         numbers, codes = schema.to_arrays(train)
         cells = np.hstack([numbers, codes])
         scores = np.stack([Marginal(column).normal_scores(column) for column in cells.T], axis=1)
+        scores -= scores.mean(axis=0)
         self._ranks = [
-            _rank_levels(cells[:, at].astype(int), len(column.levels), np.delete(scores, at, 1))
+            _rank_levels(cells[:, at].astype(int), len(column.levels), scores, at)
             for at, column in enumerate(schema.categorical, start=numbers.shape[1])
         ]
-        # Repeated, a level seen once is a spike too, and so decodes exactly.
         self._marginals = [
-            Marginal(column if position < numbers.shape[1] else column.repeat(SPIKE_ROWS))
-            for position, column in enumerate(self._ordinal(train).T)
+            Marginal(column, people) if at < numbers.shape[1] else Marginal(column, spike_rows=1)
+            for at, column in enumerate(self._ordinal(train).T)
         ]
 
     def encode(self, table: pd.DataFrame, device: str = "cpu") -> tuple[Tensor, Tensor]:
@@ -60,14 +63,14 @@ def draw_scores(middles: Tensor, shares: Tensor) -> Tensor:
     return torch.erfinv(2 * probability.clamp(MARGIN, 1 - MARGIN) - 1) * 2**0.5
 
 
-def _rank_levels(codes: np.ndarray, levels: int, others: np.ndarray) -> np.ndarray:
+def _rank_levels(codes: np.ndarray, levels: int, scores: np.ndarray, own: int) -> np.ndarray:
     """Each level's place along the direction in which the other columns tell the levels apart
     best. Neighbouring levels then behave alike, which the order of their names does not promise."""
-    if levels <= 2 or not others.size:
+    if levels <= 2 or scores.shape[1] == 1:
         return np.arange(levels)
     counts = np.bincount(codes, minlength=levels).clip(1)
-    sums = np.stack(
-        [np.bincount(codes, other - other.mean(), levels) for other in others.T], axis=1
-    )
+    rows = np.arange(len(codes))
+    members = csr_array((np.ones(len(rows)), (codes, rows)), (levels, len(rows)))
+    sums = np.delete(members @ scores, own, 1)
     direction = np.linalg.svd(sums / np.sqrt(counts)[:, None], full_matrices=False).Vh[0]
     return (sums @ direction / counts).argsort(kind="stable").argsort()

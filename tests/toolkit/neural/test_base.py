@@ -47,3 +47,8 @@ def test_the_validation_loss_prefers_a_trained_network(generator):
         for epochs in (1, 30)
     )
     assert trained < idle
+
+
+def test_the_learning_rate_is_constant_at_paper_alone():
+    presets = ("quick", "standard", "paper")
+    assert [Ctgan().configure(preset).falling_to(0.1) for preset in presets] == [0.1, 0.1, 1]
