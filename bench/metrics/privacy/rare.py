@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from bench.metrics.comparison import Comparison
 from bench.metrics.contract import Score, Undefined
@@ -60,7 +61,7 @@ def _rare_values(pool: Pool) -> dict[int, np.ndarray]:
         values = cells[:, position]
         if column.is_categorical:
             holdings = (values.astype(np.int64) * len(people) + people)[is_present[:, position]]
-            counts = np.bincount(np.unique(holdings) // len(people))
+            counts = np.bincount(pd.unique(holdings) // len(people))
             found[position] = np.flatnonzero((counts > 0) & (counts < MIN_PEOPLE)).astype(float)
         else:
             found[position] = np.unique(np.concatenate(list(_extremes(values, people))))
