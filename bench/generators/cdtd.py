@@ -12,14 +12,22 @@ from torch.nn import functional
 from bench.registry.options import Option
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
-from bench.toolkit.neural.diffusion import Hook, preconditioning, unguided
+from bench.toolkit.neural.diffusion import (
+    Hook,
+    Strides,
+    preconditioning,
+    stratified_uniform,
+    unguided,
+)
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.layers import Sinusoids, TimeMlp
-from bench.toolkit.neural.tokens import FeatureVectors
+from bench.toolkit.neural.tokens import BlockDiagonal, FeatureVectors
 from bench.toolkit.neural.training import Plan
 
 SIGMA_MAX_NUMERICAL, SIGMA_MAX_CATEGORICAL = 80.0, 100.0
 EMBEDDING_WIDTH = 16
+TIME_MARGIN = 0.003
+"""Nearer to 0 or 1, the network is told no finer time: it would have seen too few such rows."""
 SCHEDULE_PATH = 60.0
 """Steps times learning rate, which is how far Adam can move a parameter, that a schedule gets."""
 
@@ -90,9 +98,10 @@ class Embeddings(FeatureVectors):
         super().__init__(sizes, EMBEDDING_WIDTH, 0.001)
         self.bias = nn.Parameter(torch.zeros(len(sizes), EMBEDDING_WIDTH))
 
-    def table(self) -> Tensor:
+    def table(self) -> BlockDiagonal:
         """Probabilities times this are each column's mean embedding. A level's has norm √width."""
-        directions = functional.normalize(self.vectors + self.membership @ self.bias, eps=1e-20)
+        biases = self.block_diagonal(torch.ones_like(self.vectors[:, :1])).read(self.bias.T).T
+        directions = functional.normalize(self.vectors + biases, eps=1e-20)
         return self.block_diagonal(directions * math.sqrt(EMBEDDING_WIDTH))
 
 
@@ -124,16 +133,16 @@ class Model(shared.TableModel):
         self.floats_per_row = max(width, len(self.repeats), outputs)
 
     def predict(
-        self, state: Tensor, u: Tensor, sigma: Tensor, table: Tensor
+        self, state: Tensor, u: Tensor, sigma: Tensor, table: BlockDiagonal
     ) -> tuple[Tensor, Tensor]:
         """Clean numbers and the levels' logits. `sigma` is that of each entry of the state."""
         count = self.numerical
         c_in = (sigma.square() + 1).rsqrt()
-        output = self.network(c_in * state, u.logit(1e-5) / 8)
+        output = self.network(c_in * state, u.logit(TIME_MARGIN) / 8)
         c_skip, c_out, _ = preconditioning(sigma[:, :count], 1.0)
         numbers = c_skip * state[:, :count] + c_out * output[:, :count]
         # With Bayes' rule for a column on its own, the network learns only the dependence.
-        evidence = (state / (sigma.square() + 0.1))[:, count:] @ table.T
+        evidence = table.read((state / (sigma.square() + 0.1))[:, count:])
         return numbers, output[:, count:] + self.log_shares + evidence
 
     def column_losses(self, numbers: Tensor, codes: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
@@ -141,7 +150,7 @@ class Model(shared.TableModel):
         At high noise the weighted loss is 1 in every column."""
         sigma = self.timewarp.sigma(u).index_select(1, self.repeats)
         table = self.embeddings.table()
-        clean = torch.cat([numbers, self.levels.one_hot(codes) @ table], 1)
+        clean = torch.cat([numbers, table.embed(self.levels.one_hot(codes))], 1)
         found, logits = self.predict(clean + sigma * torch.randn_like(clean), u, sigma, table)
         errors, entropies = (found - numbers).square(), self.levels.cross_entropy(logits, codes)
         c_out = preconditioning(sigma[:, : self.numerical], 1.0)[1]
@@ -150,7 +159,7 @@ class Model(shared.TableModel):
         return plain / self.calibration, weighted / self.calibration
 
     def loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        u = shared.stratified_uniform(numbers)
+        u = stratified_uniform(numbers)
         plain, weighted = self.column_losses(numbers, codes, u)
         by_row, expected = weighted.mean(1), self.log_weight(u.log() / 4)[:, 0].exp()
         tracking = (expected - by_row.detach()).square().mean()
@@ -158,7 +167,7 @@ class Model(shared.TableModel):
 
     def validation_loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
         """Each type is scored on a fixed grid of its own σ, wherever its schedule has moved."""
-        scores = torch.special.ndtri(shared.stratified_uniform(numbers))
+        scores = torch.special.ndtri(stratified_uniform(numbers))
         total = numbers.new_zeros(())
         for columns, median in (slice(self.numerical), 1.0), (slice(self.numerical, None), 4.0):
             if len(self.calibration[columns]):
@@ -167,23 +176,25 @@ class Model(shared.TableModel):
         return total / len(self.calibration)
 
     def draw(self, rows: int, hook: Hook = unguided) -> Rows:
-        times = torch.linspace(1, 0, self.sampling_steps + 1, device=self.device)
+        # Finer at both ends, where σ changes fastest with u.
+        even = torch.linspace(1, 0, self.sampling_steps + 1, device=self.device)
+        times = (even * math.pi / 2).sin().square()
         sigmas = self.timewarp.sigma(times).index_select(1, self.repeats)[:, None]
-        table = self.embeddings.table()
+        table, stride = self.embeddings.table(), Strides(1.0)
         state = sigmas[0] * torch.randn(rows, len(self.repeats), device=self.device)
         for u, (sigma, following) in zip(times[:-1, None], pairwise(sigmas), strict=True):
             numbers, logits = self.predict(state, u, sigma, table)
-            denoised = torch.cat([numbers, self.levels.softmax(logits) @ table], 1)
-            state = denoised + following / sigma * (state - denoised)
+            denoised = torch.cat([numbers, table.embed(self.levels.softmax(logits))], 1)
+            state = stride(state, denoised, sigma, following)
         return numbers, self.levels.argmax(self.predict(state, u, sigma, table)[1])
 
 
 class Cdtd(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(paper=30_000)
+    steps = shared.steps_option(paper=30_000, quick=250)
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(4e-3, paper=1e-3)
+    learning_rate = shared.rate_option(6e-3, paper=1e-3)
     weight_decay = decay_option(search=None)
     ema = shared.ema_option(paper=0.999)
     width = shared.width_option(paper=1024)
@@ -197,7 +208,9 @@ class Cdtd(shared.TableDiffusion):
     low_noise_weight = Option(
         1.0, "Odds of low noise at the start of training.", low=0.01, search=(1.0, 2.0, 3.0, 4.0)
     )
-    sampling_steps = Option(200, "Euler steps.", quick=100, low=1, search=(100, 200, 500, 1000))
+    sampling_steps = Option(
+        50, "Steps in sampling.", quick=20, paper=200, low=1, search=(25, 50, 100, 200)
+    )
 
     base_steps = 350
     max_norm = None

@@ -10,7 +10,7 @@ from bench.generators.tabdiff import Network
 from bench.registry.options import Option, Range
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
-from bench.toolkit.neural.diffusion import Hook, unguided
+from bench.toolkit.neural.diffusion import Hook, stratified_uniform, unguided
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.table_diffusion import column_mean
 
@@ -47,7 +47,7 @@ class Model(shared.TableModel):
 
     def cell_losses(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
         """The clean row's negative log-likelihood, for the numbers and for the levels."""
-        time = shared.stratified_uniform(numbers)[:, None]
+        time = stratified_uniform(numbers)[:, None]
         clean = torch.cat([numbers, self.levels.one_hot(codes)], 1)
         state = time * clean + (1 - CLEARED * time) * torch.randn_like(clean)
         found, logits = self.predict(state, time)
@@ -86,21 +86,24 @@ class TabbyFlow(shared.TableDiffusion):
 
     steps = shared.steps_option(search=Range(500, 8000, log=True))
     batch_size = shared.batch_option(paper=4096, search=(256, 512, 1024, 2048, 4096))
-    learning_rate = shared.rate_option(4e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
+    learning_rate = shared.rate_option(1e-2, paper=1e-3, search=Range(1e-4, 3e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))
     ema = shared.ema_option(paper=0.997, search=Range(0.9, 0.9999))
     width = shared.width_option(paper=2048)
     depth = shared.depth_option(paper=3)
     layers = Option(1, "Layers of each of the two transformers.", paper=2, low=1)
     factor = Option(4, "Feed-forward width over token width.", paper=32, low=1)
+    span = shared.span_option()
     anneal = Option(True, "Let the weight of the numbers' loss fall to 0.", search=(True, False))
-    sampling_steps = Option(25, "Midpoint steps in sampling.", quick=12, paper=100, low=1)
+    sampling_steps = Option(12, "Midpoint steps in sampling.", quick=5, paper=100, low=1)
 
-    base_steps = 500
+    base_steps = 400
     paper_epochs = 8000
     check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
 
     def build(self, data: Rows, width: int) -> Model:
         sizes = self.encoder.sizes
-        network = Network(data[0].shape[1], sizes, width, self.depth, self.layers, self.factor)
+        network = Network(
+            data[0].shape[1], sizes, width, self.depth, self.layers, self.factor, self.span
+        )
         return Model(data, sizes, network, self.anneal, self.sampling_steps)

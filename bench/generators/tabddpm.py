@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from bench.registry.options import Option, Range
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
-from bench.toolkit.neural.diffusion import Hook, unguided
+from bench.toolkit.neural.diffusion import Hook, stratified_uniform, unguided
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.layers import TimeMlp
 from bench.toolkit.neural.table_diffusion import column_mean
@@ -110,7 +110,7 @@ class Model(shared.TableModel):
 
     def loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
         levels, timesteps = self.levels, self.timesteps
-        step = (shared.stratified_uniform(numbers) * timesteps).ceil()[:, None]
+        step = (stratified_uniform(numbers) * timesteps).ceil()[:, None]
         alpha, kept_before = cosine_schedule(step, timesteps)
         error, noisy, estimate = self._attempt(
             numbers, codes, step / timesteps, alpha * kept_before
@@ -126,7 +126,7 @@ class Model(shared.TableModel):
     def validation_loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
         """In continuous time, with the log loss of a jump straight to the clean levels. Unlike
         the variational term, it is free of the number of timesteps and of rare, huge values."""
-        time = shared.stratified_uniform(numbers)[:, None]
+        time = stratified_uniform(numbers)[:, None]
         kept = signal_share(time)
         error, noisy, estimate = self._attempt(numbers, codes, time, kept)
         logits = self.levels.posterior(noisy, estimate, kept, torch.ones_like(kept))
@@ -152,15 +152,15 @@ class Model(shared.TableModel):
 class TabDdpm(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(paper=30_000, search=Range(1000, 10_000))
+    steps = shared.steps_option(paper=30_000, quick=250, search=Range(1000, 10_000))
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(4e-3, paper=2e-3, search=Range(1e-5, 1e-1, log=True))
+    learning_rate = shared.rate_option(8e-3, paper=2e-3, search=Range(1e-5, 1e-1, log=True))
     weight_decay = decay_option()
     ema = shared.ema_option(paper=0.0)
     width = shared.width_option(paper=1024)
     depth = shared.depth_option(paper=5)
     timesteps = Option(
-        200, "Steps of the diffusion.", quick=50, paper=100, low=2, search=Range(10, 1000)
+        200, "Steps of the diffusion.", quick=40, paper=100, low=2, search=Range(10, 1000)
     )
 
     check_options: ClassVar[dict[str, Any]] = {"steps": 20, "width": 32, "timesteps": 10}

@@ -1,6 +1,6 @@
 """TabDiff (Shi et al., 2025): one time drives Gaussian noise on numbers and masks on levels."""
 
-from functools import partial
+import math
 from typing import Any, ClassVar
 
 import torch
@@ -15,12 +15,15 @@ from bench.toolkit.neural.diffusion import (
     SIGMA_MAX,
     SIGMA_MIN,
     Hook,
+    Strides,
     churn_for,
     preconditioning,
+    stratified_uniform,
     unguided,
 )
 from bench.toolkit.neural.encoders import Blocks
-from bench.toolkit.neural.layers import TimeMlp, Transformer
+from bench.toolkit.neural.layers import TimeMlp
+from bench.toolkit.neural.narrow import NarrowTransformer
 from bench.toolkit.neural.table_diffusion import column_mean
 from bench.toolkit.neural.tokens import Detokeniser, Tokeniser
 
@@ -30,6 +33,21 @@ MASK_FLOOR, MASK_SPAN = 1e-5, 0.99899
 MASK_TEMPERATURE = 0.01
 EARLIEST_TIME = 0.01
 """In training. It bounds the weight m′/m of a masked cell."""
+TRAINING_FOCUS, SAMPLING_FOCUS = 0.7, 0.5
+FAINT_SIGMA, RARE_MASKS = 0.15, 0.3
+"""Below these, a focused loss fades. There its gradient is mostly noise, which drowns the rest."""
+LOUD_SIGMA = 5.0
+
+
+def towards_middle(uniform: Tensor, focus: float) -> Tensor:
+    """Times that are 1 / (1 − focus) times as dense at 1/2. Only the middle third has a σ from 0.1
+    to 3, at which the columns say much about each other."""
+    return uniform + focus * (2 * math.pi * uniform).sin() / (2 * math.pi)
+
+
+def audibility(sigma: Tensor) -> Tensor:
+    variance = sigma.detach().square()
+    return variance / (variance + FAINT_SIGMA**2)
 
 
 def power_mean(time: Tensor, rho: Tensor | float) -> Tensor:
@@ -84,20 +102,27 @@ class Network(nn.Module):
     """Tokens pass through a transformer, an MLP over the whole row, and a second transformer."""
 
     def __init__(
-        self, numerical: int, sizes: list[int], width: int, depth: int, layers: int, factor: int
+        self,
+        numerical: int,
+        sizes: list[int],
+        width: int,
+        depth: int,
+        layers: int,
+        factor: int,
+        span: int = 0,
     ) -> None:
         super().__init__()
         columns = [1] * numerical + sizes
         self.numerical, flat = numerical, len(columns) * TOKEN_WIDTH
         self.tokeniser = Tokeniser(columns, TOKEN_WIDTH)
+        nn.init.zeros_(self.tokeniser.bias)
         self.mask_tokens = nn.Parameter(torch.zeros(len(columns), TOKEN_WIDTH))
-        self.encoder = Transformer(TOKEN_WIDTH, layers, 1, factor * TOKEN_WIDTH)
+        self.encoder, self.decoder = (
+            NarrowTransformer(len(columns), TOKEN_WIDTH, layers, 1, factor, span) for _ in range(2)
+        )
         self.mlp = TimeMlp(flat, flat, width, depth)
-        self.decoder = Transformer(TOKEN_WIDTH, layers, 1, factor * TOKEN_WIDTH)
         self.heads = Detokeniser(columns, TOKEN_WIDTH)
-        self.encoder.start_as_identity()
-        self.decoder.start_as_identity()
-        self.floats_per_row = max(width, len(columns) ** 2, factor * flat, sum(columns))
+        self.floats_per_row = max(width, self.encoder.floats_per_row, sum(columns))
 
     def forward(self, features: Tensor, masked: Tensor, time: Tensor) -> Tensor:
         masked = functional.pad(masked, (self.numerical, 0))[:, :, None]
@@ -119,13 +144,18 @@ class Model(shared.TableModel):
         weights: tuple[float, float],
         anneals: bool,
         steps: int,
+        is_focused: bool = False,
     ) -> None:
         super().__init__()
         self.numerical, self.network, self.sampling_steps = network.numerical, network, steps
         self.levels, self.schedules = Blocks(sizes), Schedules(self.numerical, len(sizes))
         self.register_buffer("log_shares", shared.level_shares(self.levels, data[1]).log())
         self.weights, self.anneals, self.fading = weights, anneals, 1.0
-        self.floats_per_row = network.floats_per_row
+        self.floats_per_row, self.is_focused = network.floats_per_row, is_focused
+
+    def times(self, uniform: Tensor, focus: float) -> Tensor:
+        """(rows, 1). Masks alone matter evenly over time."""
+        return towards_middle(uniform, focus if self.numerical else 0.0)[:, None]
 
     def predict(
         self, noisy: Tensor, codes: Tensor, masked: Tensor, time: Tensor, sigma: Tensor
@@ -148,69 +178,71 @@ class Model(shared.TableModel):
         self.fading = 1 - progress if self.anneals else 1.0
 
     def loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        time = shared.stratified_uniform(numbers).clamp(min=EARLIEST_TIME)[:, None]
+        focus = TRAINING_FOCUS if self.is_focused else 0.0
+        time = self.times(stratified_uniform(numbers), focus).clamp(min=EARLIEST_TIME)
         errors, entropies = self.cell_losses(numbers, codes, time)
         chance, rate = self.schedules.masking(time)
+        if self.is_focused:
+            errors = errors * audibility(self.schedules.sigma(time))
+            # Any function of the chance alone leaves the loss the same under every schedule.
+            chance = chance + RARE_MASKS
         bound = column_mean(entropies * rate / chance)
         numerical, categorical = self.weights
         return numerical * self.fading * column_mean(errors) + categorical * bound
 
     def validation_loss(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        """The mean over columns of the error, or a masked cell's cross-entropy, reweighted to the
-        initial schedules. The bound's own weight, about 1/t, would let a few cells decide."""
-        time = shared.stratified_uniform(numbers)[:, None]
+        """The mean over columns of the error at middle noise, or a masked cell's cross-entropy,
+        reweighted to the initial schedules. The bound's weight would let a few cells decide."""
+        time = stratified_uniform(numbers)[:, None]
         errors, entropies = self.cell_losses(numbers, codes, time)
         sigma, rate = self.schedules.sigma(time), self.schedules.masking(time)[1]
         odds = log_sigma_density(sigma, INITIAL_RHO) / log_sigma_density(
             sigma, self.schedules.rho()
         )
-        return torch.cat([errors * odds, 2 * entropies * rate], 1).mean()
+        middle = 2 * audibility(sigma) / (1 + (sigma / LOUD_SIGMA).square())
+        return torch.cat([errors * odds * middle, 2 * entropies * rate], 1).mean()
 
     def draw(self, rows: int, hook: Hook = unguided) -> Rows:
         steps, schedules = self.sampling_steps, self.schedules
-        times = torch.linspace(1, 0, steps, device=self.device)[:, None]
-        raised_times = schedules.raised(times, churn_for(steps))
-        # A last row of zeros: no noise and no mask remain.
-        sigmas = functional.pad(schedules.sigma(times), (0, 0, 0, 1))
-        chances = functional.pad(schedules.masking(times)[0], (0, 0, 0, 1))
+        times = self.times(torch.linspace(1, 0, steps + 1, device=self.device), SAMPLING_FOCUS)
+        sigmas, chances = schedules.sigma(times), schedules.masking(times)[0]
+        # No noise and no mask remain.
+        sigmas[-1], chances[-1] = 0, 0
         numbers = SIGMA_MAX * torch.randn(rows, self.numerical, device=self.device)
         codes = torch.zeros(rows, chances.shape[1], dtype=torch.long, device=self.device)
         masked = torch.ones_like(codes, dtype=torch.bool)
-        for at, time in enumerate(raised_times[:, None]):
+        turns, stride = draw_turns(codes), Strides(1.0)
+        for at, time in enumerate(schedules.raised(times[:-1], churn_for(steps))[:, None]):
             sigma, chance = schedules.sigma(time), schedules.masking(time)[0]
             added = (sigma.square() - sigmas[at].square()).clamp(min=0).sqrt()
             numbers = numbers + added * torch.randn_like(numbers)
             masked |= _uniform(masked) * (1 - chances[at]) > 1 - chance
-            evaluate = partial(self._evaluate, hook, at + 1, codes, masked.float())
-            slope, logits = evaluate(numbers, time, sigma)
-            stride = sigmas[at + 1] - sigma
-            if self.numerical and at + 1 < steps:
-                ahead = evaluate(numbers + stride * slope, times[at + 1, None], sigmas[at + 1])[0]
-                slope = (slope + ahead) / 2
-            numbers = numbers + stride * slope
+            clean, logits = self._evaluate(
+                hook, at + 1, numbers, codes, masked.float(), time, sigma
+            )
+            numbers = stride(numbers, clean, sigma, sigmas[at + 1])
             codes = torch.where(masked, self.levels.draw(logits), codes)
-            masked &= _uniform(masked) * chance < chances[at + 1]
-        return numbers, codes
+            masked &= turns < chances[at + 1]
+        return clean, codes
 
     def _evaluate(
-        self,
-        hook: Hook,
-        step: int,
-        codes: Tensor,
-        masked: Tensor,
-        numbers: Tensor,
-        time: Tensor,
-        sigma: Tensor,
+        self, hook: Hook, step: int, numbers: Tensor, *given: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The slope dx/dσ under `hook`, and the logits of its first call of the denoiser."""
+        """The clean numbers under `hook`, and the logits of its first call of the denoiser."""
         logits = []
 
         def denoise(noisy: Tensor) -> Tensor:
-            clean, found = self.predict(noisy, codes, masked, time, sigma)
+            clean, found = self.predict(noisy, *given)
             logits.append(found.detach())
             return clean
 
-        return (numbers - hook(denoise, numbers, step, self.sampling_steps)) / sigma, logits[0]
+        return hook(denoise, numbers, step, self.sampling_steps), logits[0]
+
+
+def draw_turns(codes: Tensor) -> Tensor:
+    """The chance of a mask at which each cell is revealed: uniform, but evenly spaced within a row.
+    Cells that share a step are drawn independently, which loses what ties them."""
+    return (_uniform(codes).argsort(stable=True) + _uniform(codes[:, :1])) / codes.shape[1]
 
 
 def _uniform(like: Tensor) -> Tensor:
@@ -222,25 +254,29 @@ class TabDiff(shared.TableDiffusion):
 
     steps = shared.steps_option(search=Range(500, 8000, log=True))
     batch_size = shared.batch_option(paper=4096, search=(256, 512, 1024, 2048, 4096, 8192))
-    learning_rate = shared.rate_option(4e-3, paper=1e-3, search=Range(1e-5, 1e-2, log=True))
+    learning_rate = shared.rate_option(1e-2, paper=1e-3, search=Range(1e-5, 3e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))
     ema = shared.ema_option(paper=0.997, search=Range(0.9, 0.9999))
     width = shared.width_option(paper=2048)
     depth = shared.depth_option(paper=3)
     layers = Option(1, "Layers of each of the two transformers.", paper=2, low=1)
     factor = Option(4, "Feed-forward width over token width.", paper=32, low=1)
+    span = shared.span_option()
+    focus = shared.focus_option()
     numerical_weight = Option(1.0, "Weight of the EDM loss.", low=0, search=Range(0.1, 10))
     categorical_weight = Option(1.0, "Weight of the masked loss.", low=0, search=Range(0.1, 10))
     anneal = Option(True, "Let the weight of the EDM loss fall to 0.", search=(True, False))
-    sampling_steps = shared.heun_option(quick=12)
+    sampling_steps = shared.strides_option(quick=10)
 
-    base_steps = 500
+    base_steps = 400
     paper_epochs = 8000
     takes_hook = True
     check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
 
     def build(self, data: Rows, width: int) -> Model:
         sizes = self.encoder.sizes
-        network = Network(data[0].shape[1], sizes, width, self.depth, self.layers, self.factor)
+        network = Network(
+            data[0].shape[1], sizes, width, self.depth, self.layers, self.factor, self.span
+        )
         weights = (self.numerical_weight, self.categorical_weight)
-        return Model(data, sizes, network, weights, self.anneal, self.sampling_steps)
+        return Model(data, sizes, network, weights, self.anneal, self.sampling_steps, self.focus)

@@ -11,16 +11,25 @@ from bench.registry.contract import Context
 from bench.registry.options import Option, Range
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
-from bench.toolkit.neural.diffusion import Denoiser, Hook, generate, unguided
+from bench.toolkit.neural.diffusion import (
+    LOG_SIGMA,
+    Denoiser,
+    Hook,
+    generate,
+    preconditioning,
+    unguided,
+)
 from bench.toolkit.neural.encoders import Blocks
-from bench.toolkit.neural.layers import TimeMlp, Transformer
+from bench.toolkit.neural.layers import TimeMlp
+from bench.toolkit.neural.narrow import NarrowTransformer
 from bench.toolkit.neural.table_diffusion import column_mean
-from bench.toolkit.neural.tokens import Detokeniser, Tokeniser
-from bench.toolkit.neural.training import Plan, Update, mean_loss, train
+from bench.toolkit.neural.tokens import Detokeniser, FeatureVectors, Tokeniser
+from bench.toolkit.neural.training import Plan, Update, mean_loss, rows_at_once, train
 
 LATENT_SCALE = 0.5
 INITIAL_LOG_VARIANCE = -4.0
 AUTOENCODER_SHARE = 0.3
+LEAST_DEVIATION = 0.01
 
 
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
@@ -43,18 +52,23 @@ class Beta:
 
 class Autoencoder(nn.Module):
     def __init__(
-        self, numerical: int, sizes: list[int], width: int, layers: int, heads: int, factor: int
+        self,
+        numerical: int,
+        sizes: list[int],
+        width: int,
+        layers: int,
+        heads: int,
+        factor: int,
+        span: int,
     ) -> None:
         super().__init__()
-        columns = [1] * numerical + sizes
+        self.columns = columns = [1] * numerical + sizes
         self.numerical, self.levels, self.shape = numerical, Blocks(sizes), (len(columns), width)
         self.tokeniser, self.heads = Tokeniser(columns, width), Detokeniser(columns, width)
         self.mean, self.log_variance, self.decoder = (
-            Transformer(width, layers, heads, factor * width) for _ in range(3)
+            NarrowTransformer(len(columns), width, layers, heads, factor, span) for _ in range(3)
         )
-        self.floats_per_row = max(
-            len(columns) * max(heads * len(columns), factor * width), sum(columns)
-        )
+        self.floats_per_row = max(self.mean.floats_per_row, sum(columns))
         self._start_near_identity()
 
     @torch.no_grad()
@@ -63,8 +77,6 @@ class Autoencoder(nn.Module):
         self.tokeniser.bias.zero_()
         self.heads.vectors.copy_(self.tokeniser.vectors)
         self.heads.vectors[: self.numerical] /= self.shape[1]
-        for transformer in (self.mean, self.log_variance, self.decoder):
-            transformer.start_as_identity()
 
     def tokens(self, numbers: Tensor, codes: Tensor) -> Tensor:
         return self.tokeniser(torch.cat([numbers, self.levels.one_hot(codes)], 1))
@@ -89,40 +101,105 @@ class Autoencoder(nn.Module):
         )
 
 
+class LatentDenoiser(Denoiser):
+    """A token lies near its level's point, or near a line if it is a number's. A plain network is
+    slow to learn such thin shapes, and draws levels at the wrong rates until it has. This one
+    corrects the ideal denoiser of each token's Gaussian mixture, and so learns only dependence."""
+
+    log_shares: Tensor
+    within: Tensor
+    """Each entry's deviation about its component. Tokens come on the principal axes of that."""
+    overall: Tensor
+
+    def __init__(self, network: TimeMlp, columns: list[int], is_focused: bool) -> None:
+        super().__init__(network, LATENT_SCALE, None if is_focused else LOG_SIGMA)
+        size = network.inward.in_features
+        token_width = size // len(columns)
+        self.components = Blocks(columns)
+        self.means = FeatureVectors(columns, token_width, 0.0).requires_grad_(False)
+        self.register_buffer("log_shares", torch.zeros(sum(columns)))
+        for name in ("within", "overall"):
+            self.register_buffer(name, torch.full((size,), LATENT_SCALE))
+
+    def fit_mixtures(self, tokens: Tensor, components: Tensor) -> Tensor:
+        """`components` numbers each cell's. Returns the axes on which it then expects tokens."""
+        owners, places = self.components.owner, components + self.components.offsets
+        counts = torch.bincount(places.flatten(), minlength=len(owners)).clamp(min=1)
+        # On the CPU, since a GPU would add in no fixed order.
+        sums = torch.zeros(self.means.vectors.shape).index_add_(
+            0, places.flatten().cpu(), tokens.flatten(0, 1).cpu()
+        )
+        means = sums.to(tokens.device) / counts[:, None]
+        rest = (tokens - means[places]).transpose(0, 1)
+        variances, axes = torch.linalg.eigh((rest.mT @ rest).double() / len(tokens))
+        axes = axes.float()
+        self.means.vectors.copy_((means[:, None] @ axes[owners])[:, 0])
+        self.log_shares.copy_(counts.log())
+        self.within.copy_(variances.flatten().clamp(min=LEAST_DEVIATION**2).sqrt())
+        self.overall.copy_(_rotated(tokens, axes).square().mean(0).sqrt().maximum(self.within))
+        return axes
+
+    def deviations(self) -> Tensor:
+        return self.overall
+
+    def forward(self, noisy: Tensor, sigma: Tensor, *condition: Tensor) -> Tensor:
+        spread, means = sigma[:, None], self.means
+        output = self.network(preconditioning(spread, self.scale)[2] * noisy, sigma.log() / 4)
+        c_skip, c_out, c_in = preconditioning(spread, self.within)
+        table = means.block_diagonal(means.vectors)
+        squares = means.block_diagonal(means.vectors.square())
+        precision = c_in.square()
+        logits = table.read(noisy * precision + output) - squares.read(precision) / 2
+        centres = table.embed(self.components.softmax(logits + self.log_shares))
+        return centres.lerp(noisy, c_skip) + c_out * output
+
+
 class Model(shared.TableModel):
     """A hook is given flat noisy latents; `decode` maps its answer to numbers and logits."""
 
     centre: Tensor
     spread: Tensor
+    axes: Tensor
+    """A rotation of each token. Noise is the same on any axes."""
 
-    def __init__(self, autoencoder: Autoencoder, width: int, depth: int, steps: int) -> None:
+    def __init__(
+        self, autoencoder: Autoencoder, width: int, depth: int, steps: int, is_focused: bool
+    ) -> None:
         super().__init__()
         self.autoencoder, self.sampling_steps = autoencoder, steps
         self.size = math.prod(autoencoder.shape)
-        network = TimeMlp(self.size, self.size, width, depth)
-        self.denoiser = Denoiser(network, LATENT_SCALE)
+        self.denoiser = LatentDenoiser(
+            TimeMlp(self.size, self.size, width, depth), autoencoder.columns, is_focused
+        )
         self.register_buffer("centre", torch.zeros(autoencoder.shape))
         self.register_buffer("spread", torch.ones(autoencoder.shape[0], 1))
+        columns, token_width = autoencoder.shape
+        self.register_buffer("axes", torch.eye(token_width).repeat(columns, 1, 1))
         self.floats_per_row = max(width, autoencoder.floats_per_row)
 
     @torch.no_grad()
-    def latents(self, data: Rows) -> Tensor:
-        batches = zip(*(part.split(512) for part in data), strict=True)
-        means = torch.cat([self.autoencoder.encode(*batch) for batch in batches])
-        return (means - self.centre) / self.spread
+    def tokens(self, data: Rows) -> Tensor:
+        """The posterior means, (rows, columns, width)."""
+        rows = min(512, rows_at_once(self.floats_per_row))
+        batches = zip(*(part.split(rows) for part in data), strict=True)
+        return torch.cat([self.autoencoder.encode(*batch) for batch in batches])
 
-    def standardise(self, data: Rows) -> Tensor:
-        """Centre each token and give it the denoiser's scale. Returns the latents of `data`."""
-        raw = self.latents(data)
-        self.centre.copy_(raw.mean(0))
-        deviation = raw.var(0, correction=0).mean(1, keepdim=True).sqrt()
+    def latents(self, tokens: Tensor) -> Tensor:
+        return _rotated((tokens - self.centre) / self.spread, self.axes)
+
+    def standardise(self, tokens: Tensor, codes: Tensor) -> None:
+        """Centre each token, give it the denoiser's scale, and find the principal axes."""
+        self.centre.copy_(tokens.mean(0))
+        deviation = tokens.var(0, correction=0).mean(1, keepdim=True).sqrt()
         self.spread.copy_(deviation.clamp(min=1e-3) / LATENT_SCALE)
-        return (raw - self.centre) / self.spread
+        components = nn.functional.pad(codes, (self.autoencoder.numerical, 0))
+        self.axes.copy_(
+            self.denoiser.fit_mixtures((tokens - self.centre) / self.spread, components)
+        )
 
     def decode(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        return self.autoencoder.decode(
-            latents.view(-1, *self.centre.shape) * self.spread + self.centre
-        )
+        tokens = _rotated(latents, self.axes.mT).view(-1, *self.centre.shape)
+        return self.autoencoder.decode(tokens * self.spread + self.centre)
 
     def draw(self, rows: int, hook: Hook = unguided) -> Rows:
         noise = torch.randn(rows, self.size, device=self.device)
@@ -132,17 +209,22 @@ class Model(shared.TableModel):
         return numbers, self.autoencoder.levels.argmax(logits)
 
 
+def _rotated(rows: Tensor, axes: Tensor) -> Tensor:
+    groups = rows.reshape(len(rows), len(axes), -1).transpose(0, 1)
+    return (groups @ axes).transpose(0, 1).reshape(len(rows), -1)
+
+
 class TabSyn(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(quick=400, search=Range(1000, 10_000, log=True))
+    steps = shared.steps_option(quick=300, search=Range(1000, 10_000, log=True))
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(1e-2, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
+    learning_rate = shared.rate_option(8e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))
     ema = shared.ema_option(paper=0.0)
     width = shared.width_option(paper=2048)
     depth = shared.depth_option(paper=3)
-    sampling_steps = shared.heun_option(quick=16)
+    sampling_steps = shared.strides_option(quick=12)
     vae_steps = Option(
         150, "Training steps of the VAE.", quick=60, paper=4000, low=1, search=Range(100, 1000)
     )
@@ -157,8 +239,10 @@ class TabSyn(shared.TableDiffusion):
         4, "Latents a column, rounded up to a multiple of heads.", low=2, search=Range(2, 8)
     )
     factor = Option(4, "Feed-forward width over token width.", paper=32, low=1, search=Range(1, 64))
+    span = shared.span_option()
+    focus = shared.focus_option()
 
-    base_steps = 1100
+    base_steps = 900
     paper_epochs = 10_000
     scores_samples = True
     takes_hook = True
@@ -173,22 +257,27 @@ class TabSyn(shared.TableDiffusion):
     def build(self, data: Rows, width: int) -> Model:
         token_width = self.heads * math.ceil(self.token_width / self.heads)
         autoencoder = Autoencoder(
-            data[0].shape[1], self.encoder.sizes, token_width, self.layers, self.heads, self.factor
+            data[0].shape[1],
+            self.encoder.sizes,
+            token_width,
+            self.layers,
+            self.heads,
+            self.factor,
+            self.span,
         )
-        return Model(autoencoder, width, self.depth, self.sampling_steps)
+        return Model(autoencoder, width, self.depth, self.sampling_steps, self.focus)
 
     def fit_weights(self, data: Rows, held_out: Rows, context: Context) -> float:
         self._fit_autoencoder(data, held_out, context)
-        denoiser = self.model.denoiser
-        latents = self.model.standardise(data).flatten(1)
-        unseen = self.model.latents(held_out).flatten(1)
+        model, denoiser = self.model, self.model.denoiser
+        tokens = model.tokens(data)
+        model.standardise(tokens, data[1])
+        latents, unseen = model.latents(tokens), model.latents(model.tokens(held_out))
         plan = replace(self.plan(), span=(AUTOENCODER_SHARE, 1.0))
         # This loss depends on the latent space, so the tuner must not compare trials by it.
         unscored = replace(context, report=lambda fraction, loss: context.report(fraction, None))
-        update, validate = (
-            self.update(denoiser, denoiser.loss),
-            self.validator(denoiser.loss, [unseen]),
-        )
+        update = self.update(denoiser, denoiser.loss, model.floats_per_row)
+        validate = self.validator(denoiser.loss, [unseen], model.floats_per_row)
         return train(denoiser, [update], [latents], validate, plan, unscored)
 
     def _fit_autoencoder(self, data: Rows, held_out: Rows, context: Context) -> None:
@@ -200,15 +289,22 @@ class TabSyn(shared.TableDiffusion):
             self.vae_learning_rate,
             self.vae_weight_decay,
             max_norm=self.max_norm,
+            floats_per_row=autoencoder.floats_per_row,
         )
         batch_size = self.plan().batch_size
-        reconstruction = mean_loss(autoencoder.loss, held_out, at_most=batch_size)
+        reconstruction = mean_loss(
+            autoencoder.loss,
+            held_out,
+            at_most=batch_size,
+            batch=rows_at_once(autoencoder.floats_per_row),
+        )
         plan = Plan(
             self.vae_steps,
             batch_size,
             checks=math.ceil(self.vae_steps / 10),
             warmup=0.03,
-            final_rate=0.1,
+            final_rate=0.0,
+            keep_best=False,
             name="vae",
             span=(0.0, AUTOENCODER_SHARE),
         )

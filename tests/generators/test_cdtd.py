@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from bench.generators.cdtd import Model, Timewarp
-from bench.toolkit.neural.table_diffusion import stratified_uniform
+from bench.toolkit.neural.diffusion import stratified_uniform
 from bench.toolkit.neural.training import Update
 
 
@@ -73,7 +73,9 @@ def test_calibrated_losses_are_one_at_high_noise():
 
 def test_an_untrained_model_draws_each_columns_own_distribution():
     model, _ = untrained_model()
-    assert model.embeddings.table().norm(dim=1).tolist() == pytest.approx([math.sqrt(16)] * 3)
+    assert model.embeddings.table().embed(torch.eye(3)).norm(dim=1).tolist() == pytest.approx(
+        [math.sqrt(16)] * 3
+    )
     numbers, codes = model.draw(3000, None)
     assert numbers.std() == pytest.approx(1, abs=0.06)
     assert (codes[:, 0].bincount() / 3000).tolist() == pytest.approx([0.7, 0.2, 0.1], abs=0.03)

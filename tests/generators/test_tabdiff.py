@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+from scipy import stats
 
 from bench.generators.tabdiff import (
     Model,
@@ -9,6 +10,7 @@ from bench.generators.tabdiff import (
     Schedules,
     TabDiff,
     draw_masks,
+    draw_turns,
     log_sigma_density,
 )
 from bench.toolkit.neural.diffusion import unguided
@@ -58,6 +60,12 @@ def test_masks_are_hard_and_have_the_mean_and_the_gradient_of_their_chance():
     assert torch.autograd.grad(masks.mean(), chance)[0] == pytest.approx(1, abs=0.06)
 
 
+def test_turns_are_uniform_and_evenly_spaced_in_a_row():
+    turns = draw_turns(torch.zeros(4000, 5, dtype=torch.long))
+    assert stats.kstest(turns, "uniform").pvalue.min() > 0.01
+    torch.testing.assert_close(turns.sort().values.diff(), torch.full((4000, 4), 0.2))
+
+
 def untrained_model(weights=(1.0, 1.0)):
     """It is the exact model of independent columns."""
     data = torch.randn(40_000, 1), (torch.arange(40_000) % 5 == 0).long()[:, None]
@@ -73,7 +81,15 @@ def test_the_masked_bound_is_the_entropy_under_any_schedule(power):
     model, data = untrained_model(weights=(0.0, 1.0))
     model.schedules.raw_power.fill_(power)
     assert model.loss(*data) == pytest.approx(ENTROPY, abs=0.03)
-    assert model.validation_loss(*data) == pytest.approx((1 + ENTROPY) / 2, abs=0.02)
+
+
+def test_the_validation_loss_is_the_same_under_other_schedules():
+    model, data = untrained_model()
+    expected = model.validation_loss(*data).item()
+    assert 2 * expected > ENTROPY
+    model.schedules.raw_power.fill_(0.0)
+    model.schedules.raw_rho.fill_(2.0)
+    assert model.validation_loss(*data) == pytest.approx(expected, abs=0.02)
 
 
 def test_the_numerical_loss_fades_over_training():
@@ -84,7 +100,7 @@ def test_the_numerical_loss_fades_over_training():
 
 def test_the_sampler_recovers_independent_columns():
     numbers, codes = untrained_model()[0].draw(5000, unguided)
-    assert numbers.std() == pytest.approx(1, abs=0.06)
+    assert numbers.std() == pytest.approx(1, abs=0.025)
     assert codes.float().mean() == pytest.approx(0.2, abs=0.02)
 
 

@@ -1,10 +1,13 @@
 import math
 
+import pandas as pd
 import pytest
 import torch
 
-from bench.generators.tabnat import MaskedTransformer, Model, draw_masks
+from bench.errors import Unavailable
+from bench.generators.tabnat import MaskedTransformer, Model, TabNat, draw_masks
 from bench.toolkit.neural.diffusion import unguided
+from tests.tables import fitted_on
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +30,8 @@ def test_mask_counts_and_places_are_uniform():
 
 def test_contexts_depend_on_the_visible_cells_and_on_no_masked_one():
     model, (numbers, codes) = untrained_model(50)
+    for weight in model.transformer.parameters():
+        weight.normal_(std=0.3)
     masked = torch.tensor([True, False, True]).expand(50, 3)
     expected = model.contexts(numbers, codes, masked)
     assert model.contexts(numbers + 1, (codes + torch.tensor([1, 0])) % 3, masked).equal(expected)
@@ -58,3 +63,16 @@ def test_sampling_reveals_one_token_a_turn_and_never_changes_a_revealed_one():
             assert masked[0, 2] or seen_numbers.equal(numbers)
         orders.add(str([masked.tolist() for _, _, masked in calls]))
     assert len(orders) == math.factorial(3)
+
+
+def test_fewer_turns_than_tokens_still_reveal_every_level():
+    data = torch.randn(900, 1), torch.ones(900, 9, dtype=torch.long)
+    model = Model(data, [2] * 9, MaskedTransformer(10, 8, 1, 2, 2, 2), 8, 1, 4, most_turns=3)
+    model.requires_grad_(False).log_shares[::2] = -100
+    assert model.draw(50, unguided)[1].all()
+
+
+def test_too_many_categorical_columns_are_declined_with_the_reason():
+    table = pd.DataFrame({str(name): pd.Categorical(list("abab")) for name in range(401)})
+    with pytest.raises(Unavailable, match="401, over the limit of 400"):
+        fitted_on(TabNat().configure("quick"), table)

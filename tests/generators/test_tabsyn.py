@@ -27,11 +27,23 @@ def test_latents_have_the_denoisers_scale_and_decode_to_their_rows():
     generator = fitted_on(TabSyn().configure("quick", steps=1), table).generator
     numbers, codes = generator.encoder.encode(table)
     model = generator.model.requires_grad_(False)
-    latents = model.latents((numbers, codes))
-    assert latents.square().mean((0, 2)).sqrt().tolist() == pytest.approx([0.5] * 5, abs=0.04)
-    found, logits = model.decode(latents.flatten(1))
+    latents = model.latents(model.tokens((numbers, codes)))
+    assert latents.view(-1, 5, 4).square().mean((0, 2)).sqrt().tolist() == pytest.approx(
+        [0.5] * 5, abs=0.04
+    )
+    found, logits = model.decode(latents)
     assert (found - numbers).square().mean() < 0.005
     assert model.autoencoder.levels.argmax(logits).equal(codes)
+
+
+def test_an_untrained_denoiser_draws_each_columns_own_distribution():
+    table = dependent_table()
+    options = {"steps": 1, "learning_rate": 0.0, "sampling_steps": 25}
+    generator = fitted_on(TabSyn().configure("quick", **options), table).generator
+    numbers, codes = generator.draw(8000, 0)
+    assert numbers.std(0).tolist() == pytest.approx([1] * 3, abs=0.04)
+    shares = table["group"][:450].value_counts(normalize=True, sort=False).tolist()
+    assert (codes[:, 0].bincount() / 8000).tolist() == pytest.approx(shares, abs=0.02)
 
 
 def test_the_token_width_is_rounded_up_to_the_heads():

@@ -68,10 +68,10 @@ class TabCascade(cdtd.Cdtd):
         high=12,
         search=Range(2, 8),
     )
-    sampling_steps = Option(100, "Euler steps for the coarse row.", quick=50, paper=200, low=1)
-    flow_steps = Option(25, "Euler steps for the numbers.", quick=12, paper=200, low=1)
+    sampling_steps = Option(40, "Steps for the coarse row.", quick=20, paper=200, low=1)
+    flow_steps = Option(25, "Euler steps for the numbers.", quick=8, paper=200, low=1)
 
-    base_steps = 500
+    base_steps = 400
     check_options: ClassVar[dict[str, Any]] = {**cdtd.Cdtd.check_options, "flow_steps": 4}
 
     def build(self, data: Rows, width: int) -> Model:

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.generators.tabcascade.groups import Groups
+from bench.toolkit.neural.diffusion import stratified_uniform
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.layers import TimeMlp, mlp
-from bench.toolkit.neural.table_diffusion import column_mean, stratified_uniform
+from bench.toolkit.neural.table_diffusion import column_mean
 from bench.toolkit.neural.tokens import Tokeniser
 
 EMBEDDING_WIDTH, SCHEDULE_WIDTH = 8, 16

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from bench.toolkit.neural.precision import product_type
 
 
 def mlp(
@@ -63,12 +66,6 @@ class Transformer(nn.Module):
             for branch in (Attention(width, heads), mlp([width, feed_forward, width], nn.ReLU))
         )
 
-    def start_as_identity(self) -> None:
-        for branch in self.branches:
-            *_, last = branch.modules()
-            for parameter in last.parameters():
-                nn.init.zeros_(parameter)
-
     def forward(self, tokens: Tensor) -> Tensor:
         for branch in self.branches:
             tokens = tokens + branch(tokens)
@@ -81,6 +78,9 @@ class TimeMlp(nn.Module):
     Times span a few units, as ln σ / 4 does. The output starts at zero.
     """
 
+    is_rough = False
+    """Whether to compute in bfloat16 where that is quicker."""
+
     def __init__(self, inputs: int, outputs: int, width: int, depth: int) -> None:
         super().__init__()
         self.inward = nn.Linear(inputs, width)
@@ -91,9 +91,14 @@ class TimeMlp(nn.Module):
         nn.init.zeros_(self.outward.bias)
 
     def forward(self, inputs: Tensor, times: Tensor, condition: Tensor | None = None) -> Tensor:
-        state = self.inward(inputs) + self.time(times)
+        dtype = product_type(inputs.device) if self.is_rough else inputs.dtype
+
+        def through(layer: Any, values: Tensor) -> Tensor:
+            return functional.linear(values.to(dtype), layer.weight.to(dtype), layer.bias.to(dtype))
+
+        state = through(self.inward, inputs) + through(self.time[1], self.time[0](times))
         if condition is not None:
-            state = state + condition
+            state = state + condition.to(dtype)
         for layer in self.hidden:
-            state = state + functional.silu(layer(state))
-        return self.outward(state)
+            state = state + functional.silu(through(layer, state))
+        return through(self.outward, state).to(inputs.dtype)

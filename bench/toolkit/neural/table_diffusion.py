@@ -17,16 +17,27 @@ from bench.toolkit.neural.base import Network, NetworkGenerator, Rows
 from bench.toolkit.neural.diffusion import Hook, unguided
 from bench.toolkit.neural.discrepancy import ROWS, Discrepancy
 from bench.toolkit.neural.encoders import Blocks, QuantileEncoder
-from bench.toolkit.neural.training import Loss, Plan, Update, mean_loss, seeded, train
+from bench.toolkit.neural.layers import TimeMlp
+from bench.toolkit.neural.training import (
+    Loss,
+    Plan,
+    Update,
+    mean_loss,
+    rows_at_once,
+    seeded,
+    train,
+)
 from bench.toolkit.neural.weights import train_or_load
 
 SMALL_TABLE = 300
 """The training rows for which `TableDiffusion.base_steps` is stated."""
+LARGE_TABLE = 5000
+"""From this many training rows, networks are wider and batches larger."""
 VALIDATION_DRAWS = 1024
 PATIENCE = 5
 
 
-def steps_option(paper: int | None = None, quick: int = 300, search: Range | None = None) -> Option:
+def steps_option(paper: int | None = None, quick: int = 150, search: Range | None = None) -> Option:
     about = "Training steps, at most; by default sized from the table."
     return Option(None, about, kind=int, quick=quick, paper=paper, low=1, search=search)
 
@@ -41,27 +52,32 @@ def depth_option(paper: int) -> Option:
 
 
 def batch_option(paper: int, search: Sequence[int] | None = None) -> Option:
-    return Option(256, "Rows in a training step.", quick=128, paper=paper, low=1, search=search)
+    about = "Rows in a training step; by default sized from the table."
+    return Option(None, about, kind=int, quick=256, paper=paper, low=1, search=search)
 
 
 def rate_option(standard: float, paper: float, search: Range | None = None) -> Option:
     return Option(standard, "Peak learning rate.", paper=paper, low=0, search=search)
 
 
-def heun_option(quick: int) -> Option:
-    return Option(25, "Heun steps in sampling.", quick=quick, paper=50, low=2)
+def strides_option(quick: int) -> Option:
+    about = "Steps in sampling, of one evaluation each."
+    return Option(25, about, quick=quick, paper=100, low=2)
+
+
+def focus_option() -> Option:
+    about = "Train mostly at the noise levels that shape a sample, not at the reference's."
+    return Option(True, about, paper=False)
+
+
+def span_option() -> Option:
+    about = "The most columns that attend to each other; 0 for all."
+    return Option(32, about, quick=16, paper=0, low=0)
 
 
 def ema_option(paper: float, search: Range | None = None) -> Option:
     about = "Decay of the moving average of the weights; 0 for none."
     return Option(0.99, about, paper=paper, low=0, high=1, search=search)
-
-
-def stratified_uniform(like: Tensor) -> Tensor:
-    """One U(0, 1) draw a row, evenly spaced over the batch, and never quite 0 or 1."""
-    rows, device = len(like), like.device
-    spaced = (torch.rand(1, device=device) + torch.arange(rows, device=device) / rows) % 1
-    return spaced.clamp(1e-5, 1 - 1e-5)
 
 
 def column_mean(losses: Tensor) -> Tensor:
@@ -129,6 +145,9 @@ class TableDiffusion(NetworkGenerator):
         held_out: Rows = self.encoder.encode(context.validation, rng)
         with seeded(context.seed, "cpu"):
             self.model = self.build(data, self.width or self._sized_width(data))
+        for part in self.model.modules():
+            if isinstance(part, TimeMlp):
+                part.is_rough = self.preset != "paper"
         self.model.to(context.device)
         data, held_out = ([part.to(context.device) for part in rows] for rows in (data, held_out))
         fit_weights = partial(self.fit_weights, data, held_out, context)
@@ -140,22 +159,24 @@ class TableDiffusion(NetworkGenerator):
 
     def fit_weights(self, data: Rows, held_out: Rows, context: Context) -> float:
         model = self.model
-        update = self.update(model, model.loss)
-        validate = self.validator(model.validation_loss, held_out)
+        update = self.update(model, model.loss, model.floats_per_row)
+        validate = self.validator(model.validation_loss, held_out, model.floats_per_row)
         return train(model, [update], data, validate, self.plan(), context, model.anneal)
 
-    def update(self, module: nn.Module, loss: Loss) -> Update:
-        rate, decay = self.learning_rate, self.weight_decay
-        return Update(module.parameters(), loss, rate, decay, (0.9, 0.99), self.max_norm)
+    def update(self, module: nn.Module, loss: Loss, floats_per_row: int) -> Update:
+        rate, decay, betas = self.learning_rate, self.weight_decay, (0.9, 0.99)
+        return Update(module.parameters(), loss, rate, decay, betas, self.max_norm, floats_per_row)
 
-    def validator(self, loss: Loss, held_out: Rows) -> Callable[[], Tensor]:
+    def validator(self, loss: Loss, held_out: Rows, floats_per_row: int) -> Callable[[], Tensor]:
         """The draws depend on no option, so that trials are scored on the same noise."""
         draws = VALIDATION_DRAWS // 4 if self.preset == "quick" else VALIDATION_DRAWS
         draws = max(draws, min(len(held_out[0]), 4 * draws))
-        return mean_loss(loss, held_out, at_least=draws, at_most=draws, batch=512)
+        batch = min(512, rows_at_once(floats_per_row))
+        return mean_loss(loss, held_out, at_least=draws, at_most=draws, batch=batch)
 
     def plan(self) -> Plan:
-        batch_size = min(self.batch_size, max(self._rows, 256))
+        sized = 256 if self._rows < LARGE_TABLE else 512
+        batch_size = min(self.batch_size or sized, max(self._rows, 256))
         if self.steps:
             steps = self.steps
         elif self.preset == "paper" and self.paper_epochs:
@@ -186,4 +207,4 @@ class TableDiffusion(NetworkGenerator):
 
     def _sized_width(self, data: Rows) -> int:
         columns = sum(part.shape[1] for part in data)
-        return 128 if self._rows < 5000 and columns <= 48 else 256
+        return 128 if self._rows < LARGE_TABLE and columns <= 48 else 256

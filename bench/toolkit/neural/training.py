@@ -53,6 +53,17 @@ def flushed_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+@contextmanager
+def quick_gpu_products() -> Iterator[None]:
+    """Allow TF32, without which wide layers leave most of a GPU idle."""
+    before = torch.backends.cuda.matmul.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = True
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = before
+
+
 class Update:
     """One loss and the AdamW optimiser that lowers it. Only `parameters` receive gradients.
 
@@ -205,7 +216,10 @@ def train(
     interval = math.ceil(plan.steps / plan.checks)
     kept_loss, kept_step, step = math.inf, 0, 0
     total = torch.zeros((), device=context.device)
-    with seeded(derive_seed(context.seed, "training", plan.name), context.device):
+    with (
+        seeded(derive_seed(context.seed, "training", plan.name), context.device),
+        quick_gpu_products(),
+    ):
         model.train()
         for step in range(1, last_step + 1):
             with flushed_denormals():

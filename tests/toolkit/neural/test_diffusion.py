@@ -1,6 +1,7 @@
 """For N(0, s²) data the best denoiser is c_skip·x, which a network of zeros gives."""
 
 import math
+from itertools import pairwise
 
 import pytest
 import torch
@@ -8,10 +9,12 @@ from torch import nn
 
 from bench.toolkit.neural.diffusion import (
     Denoiser,
+    Strides,
     generate,
     noise_levels,
     sample_in_batches,
     sampling,
+    sigma_at,
     solve,
 )
 
@@ -62,7 +65,25 @@ def test_churn_keeps_the_distribution():
     assert (drawn * noise).mean().abs() < 0.1
 
 
-def test_a_hook_replaces_both_evaluations_of_each_step():
+def test_a_few_strides_keep_the_spread_of_gaussian_data():
+    drawn = generate(Denoiser(Zeros()), torch.randn(100_000, 1), 8)
+    assert drawn.std() == pytest.approx(0.5, rel=0.015)
+
+
+def test_strides_near_the_exact_flow_of_other_data_at_second_order():
+    """The data are N(1, 2²), which the flow only shifts and scales."""
+
+    def error(steps):
+        levels, stride = sigma_at(torch.linspace(1, 0, steps + 1).double()), Strides(1.0)
+        noisy = 1 + (levels[0] ** 2 + 4).sqrt()
+        for sigma, following in pairwise(levels):
+            noisy = stride(noisy, 1 + (noisy - 1) * 4 / (sigma**2 + 4), sigma, following)
+        return abs(noisy.item() - 3)
+
+    assert error(80) < 0.002 and error(40) / error(80) > 3.3
+
+
+def test_a_hook_replaces_the_evaluation_of_each_step():
     seen = []
 
     def hook(denoise, noisy, step, steps):
@@ -70,7 +91,7 @@ def test_a_hook_replaces_both_evaluations_of_each_step():
         return torch.full_like(noisy, 7.0)
 
     drawn = generate(Denoiser(Zeros()), torch.randn(4, 2), 3, hook=hook)
-    assert seen == [(1, 3), (1, 3), (2, 3), (2, 3), (3, 3)]
+    assert seen == [(1, 3), (2, 3), (3, 3)]
     torch.testing.assert_close(drawn, torch.full((4, 2), 7.0))
 
 

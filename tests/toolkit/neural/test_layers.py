@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from bench.toolkit.neural.layers import Attention, Transformer
+from bench.toolkit.neural.layers import Attention
 from bench.toolkit.neural.tokens import Detokeniser, Tokeniser
 
 
@@ -19,13 +19,6 @@ def test_attention_matches_torchs_own():
     torch.testing.assert_close(ours(tokens), theirs(tokens, tokens, tokens)[0])
 
 
-def test_a_transformer_can_start_as_the_identity():
-    transformer, tokens = Transformer(4, 2, 2, 8), torch.randn(3, 5, 4)
-    assert not transformer(tokens).equal(tokens)
-    transformer.start_as_identity()
-    assert transformer(tokens).equal(tokens)
-
-
 def test_a_token_is_affine_in_a_number_and_a_look_up_for_a_level():
     tokeniser = Tokeniser([1, 3, 2], 4)
     vectors = tokeniser.vectors
@@ -33,7 +26,12 @@ def test_a_token_is_affine_in_a_number_and_a_look_up_for_a_level():
     torch.testing.assert_close(tokeniser(torch.tensor([[2.5, 0, 0, 1, 1, 0]]))[0], expected)
 
 
-def test_each_head_reads_only_its_own_token():
-    heads, tokens = Detokeniser([1, 3, 2], 4), torch.randn(5, 3, 4)
-    expected = (tokens[:, [0, 1, 1, 1, 2, 2]] * heads.vectors).sum(2) + heads.bias
+@pytest.mark.parametrize("sizes", [[1, 3, 2], [1, 3, 2] * 25])
+def test_each_feature_meets_only_its_own_token(sizes):
+    owners = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    heads, tokens = Detokeniser(sizes, 4), torch.randn(5, len(sizes), 4)
+    expected = (tokens[:, owners] * heads.vectors).sum(2) + heads.bias
     torch.testing.assert_close(heads(tokens), expected)
+    tokeniser, features = Tokeniser(sizes, 4), torch.randn(5, sum(sizes))
+    sums = torch.zeros_like(tokens).index_add(1, owners, features[:, :, None] * tokeniser.vectors)
+    torch.testing.assert_close(tokeniser(features), sums + tokeniser.bias)
