@@ -22,7 +22,7 @@ _COLUMNS = {
     ),
     "datasets": ("name", "rows", "columns", "task", "target", "suites"),
     "metrics": ("name", "family", "direction", "ideal", "default", "meaning"),
-    "options": ("name", "type", "quick", "standard", "paper", "search", "help"),
+    "options": ("name", "type", "quick", "standard", "paper", "search", "paper_search", "help"),
 }
 
 
@@ -94,6 +94,9 @@ def _options(generator: str) -> Listing:
         raise BenchError(f"{choice.name} is unavailable: {fix}")
     return [
         {"name": name, "type": option.kind.__name__, **option.defaults, "help": option.help}
-        | {"search": str(option.search) if isinstance(option.search, Range) else option.search}
+        | {
+            key: str(space) if isinstance(space, Range) else space
+            for key, space in (("search", option.search), ("paper_search", option.paper_search))
+        }
         for name, option in choice.load().options().items()
     ]

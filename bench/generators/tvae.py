@@ -36,10 +36,16 @@ class Autoencoder(Network):
     is_spike: Tensor
 
     def __init__(
-        self, encoder: nn.Module, decoder: nn.Module, latent: int, columns: ModeEncoder
+        self,
+        encoder: nn.Module,
+        decoder: nn.Module,
+        latent: int,
+        columns: ModeEncoder,
+        temperature: float = 1.0,
     ) -> None:
         super().__init__()
         self.encoder, self.decoder, self.latent = encoder, decoder, latent
+        self.temperature = temperature
         self.blocks = Blocks(columns.sizes)
         self.log_spread = nn.Parameter(torch.full((len(columns.modes),), math.log(0.15)))
         self.floats_per_row = max(self.blocks.width, 512)
@@ -66,28 +72,75 @@ class Autoencoder(Network):
     def draw(self, rows: int) -> Sequence[Tensor]:
         latent = torch.randn(rows, self.latent, device=self.log_spread.device)
         means, spreads, logits = self.decode(latent)
-        return means + spreads * torch.randn_like(means), self.blocks.draw(logits)
+        noise = self.temperature * spreads * torch.randn_like(means)
+        return means + noise, self.blocks.draw(logits / self.temperature)
 
 
 class Tvae(EpochTrained):
-    encoder_layers = Option(2, "Hidden layers of the encoder.", low=1, search=Range(1, 5))
-    encoder_width = Option(128, "Units in each.", low=1, search=Range(50, 500))
+    version = 2
+
+    encoder_layers = Option(
+        2,
+        "Hidden layers of the encoder.",
+        low=1,
+        search=Range(1, 3, cost=0.3),
+        paper_search=Range(1, 5),
+    )
+    encoder_width = Option(128, "Units in each.", low=1, paper_search=Range(50, 500))
     encoder_activation = activation_option("relu", "The encoder's nonlinearity.")
-    latent = Option(16, "Latent dimensions.", paper=128, low=1, search=Range(8, 500, log=True))
-    decoder_layers = Option(2, "Hidden layers of the decoder.", low=1, search=Range(1, 5))
-    decoder_width = Option(128, "Units in each.", low=1, search=Range(50, 500))
+    latent = Option(
+        16,
+        "Latent dimensions.",
+        paper=128,
+        low=1,
+        search=Range(4, 64, log=True, cost=0),
+        paper_search=Range(8, 500, log=True),
+    )
+    decoder_layers = Option(
+        2,
+        "Hidden layers of the decoder.",
+        low=1,
+        search=Range(1, 3, cost=0.3),
+        paper_search=Range(1, 5),
+    )
+    decoder_width = Option(
+        128, "Units in each.", low=1, search=Range(64, 256, log=True), paper_search=Range(50, 500)
+    )
     decoder_activation = activation_option("elu", "The decoder's nonlinearity.", paper="relu")
     modes = modes_option()
     reconstruction_weight = Option(
-        3.0, "Weight of the reconstruction against the prior.", paper=2.0, low=0
+        3.0,
+        "Weight of the reconstruction against the prior.",
+        paper=2.0,
+        low=0,
+        search=Range(1, 6, log=True),
+        paper_search=None,
     )
     caution = gap_penalty_option(2.0)
     epochs = epochs_option(paper=300, search=Range(100, 1000))
     batch_size = Option(128, "Rows in a step.", paper=500, low=1)
     learning_rate = Option(
-        3e-3, "Adam's rate.", paper=1e-3, low=0, search=Range(1e-4, 5e-3, log=True)
+        3e-3,
+        "Adam's rate.",
+        paper=1e-3,
+        low=0,
+        search=Range(1e-3, 1e-2, log=True),
+        paper_search=Range(1e-4, 5e-3, log=True),
     )
     weight_decay = decay_option(1e-5)
+    temperature = Option(
+        1.0,
+        "Factor on the decoder's noise, in numbers and in levels.",
+        low=0.01,
+        search=Range(0.5, 1),
+        paper_search=None,
+    )
+    starts = (
+        {"modes": 1, "caution": 0, "temperature": 0.6, "reconstruction_weight": 1.5},
+        {"temperature": 0.5},
+        {"modes": 1, "caution": 0, "temperature": 0.6, "step_factor": 2},
+        {"caution": 0, "temperature": 0.5, "latent": 8},
+    )
     check_options: ClassVar[dict[str, Any]] = {"epochs": 20}
 
     def learn(self, table: pd.DataFrame, context: Context) -> float:
@@ -102,14 +155,20 @@ class Tvae(EpochTrained):
             [self.latent, *[self.decoder_width] * self.decoder_layers, width],
             ACTIVATIONS[self.decoder_activation],
         )
-        network = Autoencoder(encoder, decoder, self.latent, columns)
+        network = Autoencoder(encoder, decoder, self.latent, columns, self.temperature)
         self.model = network.to(context.device)
         loss = partial(network.loss, weight=self.reconstruction_weight)
-        update = Update(network.parameters(), loss, self.learning_rate, self.weight_decay)
+        update = Update(
+            network.parameters(),
+            loss,
+            self.learning_rate,
+            self.weight_decay,
+            floats_per_row=network.floats_per_row,
+        )
         data = columns.encode(table, rng, context.device)
         unseen = columns.encode(context.validation, rng, context.device)
         steps = self.count_steps(len(table), at_300_rows=800, most=6000)
-        plan = Plan(steps, self.batch_size, final_rate=0.05)
+        plan = Plan(steps, self.batch_size, final_rate=self.falling_to(0.05))
         validate = gap_penalised_loss(loss, data, unseen, self.caution)
         train(network, [update], data, validate, plan, context)
         return evaluate(network, mean_loss(network.loss, unseen, at_least=512), context)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -38,7 +38,7 @@ class Context:
     """An owner-only folder for weights and embeddings, shared by the fits on these very rows.
     Set `notes["reused_seconds"]` to the time that it saved, which then counts as fitting time."""
     report: Callable[..., None] = _ignore_progress
-    """`report(fraction_done, loss)`. The tuner prunes on the loss, by raising from this call."""
+    """`report(fraction_done, loss)`. The tuner ends a slow or weak trial by raising from it."""
     notes: Notes = field(default_factory=dict)
     """JSON values for the task's record, such as the steps taken. Never cell values."""
 
@@ -79,6 +79,9 @@ class Generator:
     tests of equal seeds."""
     check_options: ClassVar[OptionValues] = {}
     """Option values, on top of `quick`, that keep the fits of `bench check` short."""
+    starts: ClassVar[Sequence[OptionValues]] = ()
+    """Settings that have done well on other tables, the best first. Outside the `paper` preset, the
+    tuner tries them straight after the defaults."""
     covered_versions: ClassVar[dict[str, int | str]] = {}
     """By name, the version of a built-in inner generator that `version` already stands for."""
     preset: str = "standard"

@@ -87,7 +87,7 @@ class Choice:
     def is_tunable(self) -> bool:
         if self.is_as_listed:
             return catalog()[self.name].tunable
-        return bool(self.search_space())
+        return bool(self.search_space() or self.search_space("paper"))
 
     @property
     def may_use_gpu(self) -> bool:
@@ -121,11 +121,25 @@ class Choice:
     def resolved(self, preset: str) -> OptionValues:
         return self.load().resolve_options(preset, {**self.implied, **_own(self.options)})
 
-    def search_space(self) -> dict[str, Option]:
+    def search_space(self, preset: str = "standard") -> dict[str, Option]:
         """The options to tune: those with a search range that the user has not set."""
         options = self.load().options()
         unset = [name for name in options if name not in self.options]
-        return {name: options[name] for name in unset if options[name].search}
+        return {name: options[name] for name in unset if options[name].space(preset)}
+
+    def starts(self, preset: str) -> list[OptionValues]:
+        """The settings that a tuner tries first, without the options that the user has set."""
+        generator = self.load()
+        starts: list[OptionValues] = []
+        for start in generator.starts if preset != "paper" else ():
+            typed = generator.resolve_options(preset, start)
+            if fixed := [name for name in start if not generator.options()[name].search]:
+                raise BenchError(
+                    f"The starts of {self.name} set {fixed[0]}, which is not searched. "
+                    "Give that option a search range, or leave it out."
+                )
+            starts.append({name: typed[name] for name in start if name not in self.options})
+        return starts
 
     def privacy_budget(self, preset: str) -> tuple[float, float] | None:
         """Only without `Completion`, which fills a row's gaps from other rows."""

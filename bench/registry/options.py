@@ -22,6 +22,8 @@ class Range:
     high: float
     log: bool = False
     step: float | None = None
+    cost: float | None = None
+    """The power of the value by which a fit's time grows, if that is known."""
 
     def __post_init__(self) -> None:
         if self.low > self.high or (self.log and (self.low <= 0 or self.step)):
@@ -34,12 +36,16 @@ class Range:
         return f"{self.low:g} to {self.high:g}{spacing}"
 
 
+Space = Range | Sequence[Any]
+
+
 class Option:
     """A class attribute of a generator. On an instance it reads as the configured value.
 
     `default` serves the `standard` preset, and the others unless they are given. A default of None
     means that the generator sizes the value from the table, and needs `kind`. `low`, `high` and
     `choices` bound what users may ask for. `search` is a `Range` or a sequence of values.
+    `paper_search` takes its place at the `paper` preset, where None leaves the option alone.
     """
 
     def __init__(
@@ -53,7 +59,8 @@ class Option:
         low: float | None = None,
         high: float | None = None,
         choices: Sequence[Any] | None = None,
-        search: Range | Sequence[Any] | None = None,
+        search: Space | None = None,
+        paper_search: Space | None = _AS_STANDARD,
     ) -> None:
         self.kind = kind or type(default)
         if self.kind not in _KIND_NAMES:
@@ -63,6 +70,7 @@ class Option:
             for preset, value in zip(PRESETS, (quick, default, paper), strict=True)
         }
         self.help, self.search = help, search
+        self.paper_search = search if paper_search is _AS_STANDARD else paper_search
         self.low, self.high, self.choices = low, high, choices
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -70,6 +78,10 @@ class Option:
 
     def __get__(self, instance: object, owner: type) -> Any:
         return self if instance is None else self.defaults["standard"]
+
+    def space(self, preset: str) -> Space:
+        """What the tuner searches; empty for nothing."""
+        return (self.paper_search if preset == "paper" else self.search) or ()
 
     def check(self, value: Any) -> Any:
         """`value`, or the text that spells it, in this option's type."""

@@ -13,7 +13,7 @@ from bench.registry.confinement import confined
 from bench.registry.origins import contained
 from bench.results.store.folder import RunFolder
 from bench.results.store.records import Limits, TaskRecord
-from bench.runner import work, workspace
+from bench.runner import judging, work, workspace
 from bench.runner.pipelines import PipelineRunner
 from bench.runner.supervisor import Handlers, Outcome
 from bench.runner.tasks import Model, Pipeline
@@ -33,9 +33,6 @@ class _Link:
             return self._handlers[kind](payload)
         self._outcome.phase = payload
         return None
-
-    def in_scorer(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(self, *arguments)
 
 
 class InProcess:
@@ -62,6 +59,7 @@ class InProcess:
         limits: Limits,
         handlers: Handlers | None = None,
         end: float = float("inf"),
+        patience: float = float("inf"),
     ) -> Outcome:
         outcome, start, cpu_start = Outcome(), time.monotonic(), time.process_time()
         with confined(), contained():
@@ -91,5 +89,6 @@ def run_in_process(
             on_done(pipeline, runner.run(pipeline), time.monotonic() - start)
     finally:
         # A notebook lives on, and should not hold these rows or what was computed from them.
-        for cached in (work.scorer_of, workspace.load_split, workspace.load_table):
-            cached.cache_clear()
+        work.scorer_of.cache_clear()
+        judging.forget_folds()
+        workspace.forget_tables()

@@ -8,6 +8,7 @@ from bench.runner.local import default_jobs
 from bench.runner.plan import Planner
 from bench.runner.progress import spell_duration
 from bench.runner.study import Study
+from bench.runner.tasks import FOLDS_A_TRIAL
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,9 @@ class Forecast:
 
 
 def tuning_seconds(study: Study, splits: int) -> float:
-    """The longest that one tuner can take."""
-    return study.tune.seconds or (study.tune.trials or 0) * study.time_limit * splits
+    """The longest that one tuner can take, beside one fit a split."""
+    fits = (study.tune.trials or 0) * (1 if study.preset == "paper" else 1 + FOLDS_A_TRIAL)
+    return study.tune.seconds or fits * study.time_limit * splits
 
 
 def forecast(planner: Planner) -> Forecast:

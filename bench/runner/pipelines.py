@@ -1,21 +1,24 @@
 """Carry out a pipeline's tasks on a worker, and write a record for each."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from bench.registry.imports import relative_to_plugin
 from bench.results.store.folder import RunFolder
-from bench.results.store.records import Limits, Options, Record, Request, StoredScore, TaskRecord
+from bench.results.store.records import Record, Request, StoredScore, TaskRecord, TuneRecord
 from bench.runner import work
 from bench.runner.redaction import as_reason, reason_of, redacted
 from bench.runner.supervisor import Caller, Outcome
-from bench.runner.tasks import Model, Pipeline, SplitRef, Step
-from bench.storage import private_cache, require_room
+from bench.runner.tasks import Model, Pipeline, SplitRef, Step, for_scoring
+from bench.storage import machine_faults, private_cache, require_room
 
-SCORING_SECONDS = 12 * 3600.0
-SCORING_BYTES = 2 * 2**30
+if TYPE_CHECKING:
+    from bench.runner.tuner import Generated
+
 _SYSTEM_ERRORS = ("OSError in", "PermissionError in", "FileNotFoundError in", "MachineFault in")
 """How the reason starts where a metric failed on its cache or temporary files."""
 _NOT_ISOLATED = "from --debug, without isolation"
@@ -41,7 +44,7 @@ class PipelineRunner:
         """Do the tasks that are left, and return their records."""
         left = pipeline.tasks_left(self.folder, self.retry_failed)
         records: list[TaskRecord] = []
-        tuned: Options = {}
+        tuning: TuneRecord | None = None
         for step in pipeline.steps:
             if pipeline.model and step.generate_id and step.generate_id in left:
                 earlier = self.folder.read_record(step.generate_id)
@@ -50,30 +53,38 @@ class PipelineRunner:
                 # First, so that no interruption can pair old scores with a new table.
                 self.folder.forget(step.score_id)
                 self.folder.forget(step.generate_id)
-        if pipeline.model and pipeline.tuning:
-            if pipeline.tuning.id in left:
-                records.append(self._tune(pipeline, pipeline.model))
-                self.folder.checkpoint_path(pipeline.tuning.id).unlink(missing_ok=True)
-            tuning = self.folder.read_tuning(pipeline.tuning.id)
-            tuned = tuning.search.chosen if tuning else {}
-        for step in pipeline.steps:
-            if pipeline.model and step.generate_id in left:
-                records.append(self._generate(pipeline, pipeline.model, step, tuned))
-                if records[-1].status != "ok":
-                    continue
-            if step.score_id in left and pipeline.metrics:
-                records.append(self._score(pipeline, step))
+        with ExitStack() as stack:
+            fits: dict[SplitRef, Generated] = {}
+            if pipeline.model and pipeline.tuning:
+                if pipeline.tuning.id in left:
+                    with machine_faults(self.workshop.temporary):
+                        scratch = TemporaryDirectory(dir=self.workshop.temporary)
+                    record, fits = self._tune(
+                        pipeline, pipeline.model, Path(stack.enter_context(scratch))
+                    )
+                    records.append(record)
+                tuning = self.folder.read_tuning(pipeline.tuning.id)
+            for step in pipeline.steps:
+                if pipeline.model and step.generate_id in left:
+                    fit = fits.get(step.split)
+                    records.append(self._generate(pipeline, pipeline.model, step, tuning, fit))
+                    if records[-1].status != "ok":
+                        continue
+                if step.score_id in left and pipeline.metrics:
+                    records.append(self._score(pipeline, step))
         return records
 
-    def _tune(self, pipeline: Pipeline, model: Model) -> TaskRecord:
+    def _tune(
+        self, pipeline: Pipeline, model: Model, scratch: Path
+    ) -> tuple[TaskRecord, dict[SplitRef, "Generated"]]:
         from bench.runner.tuner import Tuner
 
-        self.workshop.scorer(pipeline)
-        worker = self.workshop.generator(model)
-        record = Tuner(pipeline, worker, self.folder).run()
+        scorer, worker = self.workshop.scorer(pipeline), self.workshop.generator(model)
+        record, fits = Tuner(pipeline, worker, scorer, self.folder, scratch).run()
         record.imported = relative_to_plugin(worker.take_imported(), model.choice.file)
         self._write(record, has_failure=any(trial.reason for trial in record.search.trials))
-        return record
+        self.folder.checkpoint_path(record.id).unlink(missing_ok=True)
+        return record, fits
 
     def _write(self, record: TaskRecord, has_failure: bool) -> None:
         if has_failure:
@@ -86,12 +97,23 @@ class PipelineRunner:
                 score.reason = score.reason or _NOT_ISOLATED
         self.folder.write_record(record)
 
-    def _generate(self, pipeline: Pipeline, model: Model, step: Step, tuned: Options) -> Record:
+    def _generate(
+        self,
+        pipeline: Pipeline,
+        model: Model,
+        step: Step,
+        tuning: TuneRecord | None,
+        fit: "Generated | None",
+    ) -> Record:
+        """`fit` is the tuner's own with the chosen options, which then need no other."""
         assert step.generate_id
+        tuned = tuning.search.chosen if tuning else {}
         path = self.folder.table_path(step.generate_id)
         arguments = (model, tuned, step.split, pipeline.limits.seconds, path)
         worker = self.workshop.generator(model)
-        outcome = worker.call(work.generate, arguments, pipeline.limits)
+        if fit and fit.outcome.status == "ok" and not fit.copy_table(path):
+            fit = None
+        outcome = fit.outcome if fit else worker.call(work.generate, arguments, pipeline.limits)
         request = pipeline.request(
             step.split,
             preset=model.preset,
@@ -104,6 +126,8 @@ class PipelineRunner:
         )
         record = _record(step.generate_id, "generate", outcome, step.split, request)
         record.imported = relative_to_plugin(worker.take_imported(), model.choice.file)
+        if fit and tuning:
+            record.imported, record.trial = tuning.imported, fit.trial
         if outcome.status == "ok":
             record.notes, record.table_digest = outcome.result.notes, outcome.result.table_digest
             record.scores = _costs(outcome, model, self.workshop.is_isolated)
@@ -131,7 +155,7 @@ class PipelineRunner:
         metrics = [pipeline.own_metrics.get(name, name) for name in names]
         arguments = (source, split, metrics, pipeline.panel, self.scoring_threads, profile)
         outcome = self.workshop.scorer(pipeline).call(
-            work.score, arguments, _for_scoring(pipeline.limits), {"score": keep}
+            work.score, arguments, for_scoring(pipeline.limits), {"score": keep}
         )
         request = pipeline.request(split, panel=pipeline.panel, score_seed=split.seed_for("score"))
         record = _record(step.score_id, "score", outcome, split, request)
@@ -165,12 +189,6 @@ def _costs(outcome: Outcome, model: Model, is_isolated: bool) -> dict[str, Store
         else StoredScore(value=value)
         for name, value in costs.items()
     }
-
-
-def _for_scoring(limits: Limits) -> Limits:
-    """Limits that are tight for a generator must not cost a finished table its scores."""
-    memory = limits.memory and max(limits.memory, SCORING_BYTES)
-    return Limits(seconds=max(limits.seconds, SCORING_SECONDS), memory=memory)
 
 
 def _record(

@@ -38,7 +38,7 @@ from bench.runner.comparing import open_runs, stored_repeats
 from bench.runner.exchange import with_returned_files
 from bench.runner.own_metrics import identified, is_own
 from bench.runner.study import REPEATS, Study
-from bench.runner.tasks import Model, Pipeline, SplitRef, Step, Tuning
+from bench.runner.tasks import TUNER_VERSION, Model, Pipeline, SplitRef, Step, Tuning
 from bench.storage import digest
 
 
@@ -150,15 +150,22 @@ class Planner:
         if study.tune and choice.is_tunable:
             self._check_loss(choice)
             how = (vars(study.tune), study.objective, study.tune_mode, sorted(choice.options))
-            entry.tuned, entry.id = True, digest(entry.id, *how, self._judges())
+            search = (TUNER_VERSION, _spaces(model), model.starts, self._judges())
+            entry.tuned, entry.id = True, digest(entry.id, *how, *search)
         if study.debug:
             entry.debug, entry.id = True, digest(entry.id, "debug")
         label = f"{choice.label}+tuned" if entry.tuned else choice.label
         return Entrant(label, entry, model)
 
+    @property
+    def _objective(self) -> str:
+        """`auto` is left to each generator only where the paper's objective is wanted."""
+        is_ours = self.study.objective == "auto" and self.study.preset != "paper"
+        return "net_utility" if is_ours else self.study.objective
+
     def _judges(self) -> list[str]:
         """The keys of the metrics by which a tuner chooses."""
-        objective = self.study.objective.replace("auto", "global_utility")
+        objective = self._objective.replace("auto", "global_utility")
         return [all_metrics()[name].key("fast") for name in (*AUDIT, objective) if name != "loss"]
 
     def _check_loss(self, choice: Choice) -> None:
@@ -257,7 +264,7 @@ class Planner:
             source = digest(source, model.returned)
         if entrant.entry.tuned:
             source = digest("tune", source, [split.id for split in splits])
-            tuning = Tuning(source, self.study.tune, self.study.objective)
+            tuning = Tuning(source, self.study.tune, self._objective)
         steps = []
         for split in splits:
             table_id = digest("generate", source, split.id)
@@ -284,9 +291,14 @@ def _identified(model: Model, entry: GeneratorEntry) -> Model:
         code_version=code,
         version=choice.load().version,
         options=options,
-        search_space=choice.search_space(),
+        search_space=choice.search_space(preset),
+        starts=choice.starts(preset),
         runs_plugin=not all(each.is_built_in for each in (choice, *parts)),
     )
+
+
+def _spaces(model: Model) -> dict[str, str]:
+    return {name: repr(option.space(model.preset)) for name, option in model.search_space.items()}
 
 
 def _dataset_entry(table: Table, dataset_id: str) -> DatasetEntry:

@@ -101,7 +101,9 @@ class Study(SplitSettings):
     tune: Parsed[str | int | None, Tune] = setting(
         None, "BUDGET", "a duration such as 10m, a number of trials, or off (by preset)"
     )
-    objective: Word = setting("auto", "NAME", "what to tune on: auto, loss, or a metric")
+    objective: Word = setting(
+        "auto", "NAME", "what to tune on: auto (net_utility; at paper, the loss), loss, or a metric"
+    )
     tune_mode: Annotated[_TuneMode, one_of(_TuneMode, "tune_mode")] = setting(
         "repeat", "NAME", "repeat: within each; paper: once for all, which lets test rows leak in"
     )

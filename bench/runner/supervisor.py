@@ -60,6 +60,7 @@ class Caller(Protocol):
         limits: Limits,
         handlers: Handlers | None = None,
         end: float = ...,
+        patience: float = ...,
     ) -> Outcome: ...
 
     def take_imported(self) -> dict[str, str]: ...
@@ -76,14 +77,18 @@ class _Meter:
         self._base = memory.resident_bytes(self._family)
         self._cpu_base = memory.cpu_seconds(self._family)
         self.seconds, self.cpu_seconds, self.peak_bytes = 0.0, 0.0, 0
+        self._active, self._active_cpu, self.idle_seconds = self._start, 0.0, 0.0
 
-    def read(self) -> None:
+    def read(self, is_active: bool = False) -> None:
         now = time.monotonic()
         # Listing children walks every process on the machine, so it is done less often.
         if now - self._listed > min(5, 0.3 + self.seconds / 10):
             self._family, self._listed = memory.family(self._process), now
         self.seconds = now - self._start
         self.cpu_seconds = max(self.cpu_seconds, memory.cpu_seconds(self._family) - self._cpu_base)
+        if is_active or self.cpu_seconds > self._active_cpu:
+            self._active, self._active_cpu = now, self.cpu_seconds
+        self.idle_seconds = now - self._active
         self.peak_bytes = max(
             self.peak_bytes,
             memory.resident_bytes(self._family) - self._base,
@@ -103,10 +108,9 @@ class Worker:
         *,
         is_lasting: bool = True,
         watches_imports: bool = False,
-        scorer: "Worker | None" = None,
     ) -> None:
         self._forker, self._stop, self._modules = forker, stop, dict.fromkeys(modules)
-        self._is_lasting, self._watches_imports, self._scorer = is_lasting, watches_imports, scorer
+        self._is_lasting, self._watches_imports = is_lasting, watches_imports
         self._process: psutil.Process | None = None
         self._imported: dict[str, str] = {}
         self._is_open, self.held_bytes = False, 0
@@ -127,12 +131,14 @@ class Worker:
         limits: Limits,
         handlers: Handlers | None = None,
         end: float = float("inf"),
+        patience: float = float("inf"),
     ) -> Outcome:
         """Run `function(link, *arguments)`. `handlers` answer what it asks over the link, and one
         called `tick` is called at every poll. Raises `MachineFault`.
 
         `limits.seconds` count from the end of the load phase; `end` is a `time.monotonic()`
-        reading at which the call ends in any phase.
+        reading at which the call ends in any phase. It also ends once it has used no CPU and sent
+        nothing for `patience` seconds.
         """
         if self._stop.is_set():
             raise Stopped
@@ -143,7 +149,7 @@ class Worker:
         self._meter = _Meter(process)
         try:
             self._link.send_bytes(cloudpickle.dumps((function, arguments)))
-            self._follow(process, outcome, limits, handlers or {}, end)
+            self._follow(process, outcome, limits, handlers or {}, end, patience)
         except (EOFError, ConnectionError):
             self._explain_death(process, outcome)
         outcome.seconds, outcome.cpu_seconds = self._meter.seconds, self._meter.cpu_seconds
@@ -162,12 +168,13 @@ class Worker:
         limits: Limits,
         handlers: Handlers,
         end: float,
+        patience: float,
     ) -> None:
         allowed = limits.memory or int(0.8 * psutil.virtual_memory().total)
         while True:
             message: Any = self._link.recv() if self._link.poll(POLL_SECONDS) else (None, None)
             kind, payload = message
-            self._meter.read()
+            self._meter.read(is_active=kind is not None)
             is_loading = outcome.phase == "load"
             seconds = LOAD_SECONDS if is_loading else limits.seconds
             if self._stop.is_set():
@@ -186,20 +193,14 @@ class Worker:
                 outcome.status = "timeout"
                 outcome.reason = f"it was stopped after {self._meter.seconds:.0f} s"
                 return
+            if self._meter.idle_seconds > patience and not is_loading:
+                outcome.status, outcome.reason = "timeout", f"it hung for {patience:.0f} s"
+                return
             if kind == "phase":
                 outcome.phase = payload
                 if is_loading:
                     self._meter = _Meter(process)
                 self._link.send(None)
-            elif kind == "scorer":
-                assert self._scorer
-                until = min(end, time.monotonic() + seconds - self._meter.seconds)
-                function, arguments = payload
-                scored = self._scorer.call(function, arguments, limits, handlers, until)
-                if scored.status != "ok":
-                    vars(outcome).update(vars(scored), phase=outcome.phase)
-                    return
-                self._link.send(scored.result)
             elif kind is not None:
                 self._link.send(handlers[kind](payload))
             elif not (memory.is_running(process) or self._link.poll()):

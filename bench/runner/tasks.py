@@ -20,6 +20,18 @@ from bench.results.store.records import (
 )
 from bench.storage import derive_seed, digest, private_cache
 
+TUNER_VERSION = 2
+FOLDS_A_TRIAL = 2
+"""The further fits that a search may make for each trial, on average."""
+SCORING_SECONDS = 12 * 3600.0
+SCORING_BYTES = 2 * 2**30
+
+
+def for_scoring(limits: Limits) -> Limits:
+    """Limits that are tight for a generator must not cost a finished table its scores."""
+    memory = limits.memory and max(limits.memory, SCORING_BYTES)
+    return Limits(seconds=max(limits.seconds, SCORING_SECONDS), memory=memory)
+
 
 @dataclass(frozen=True)
 class SplitRef:
@@ -31,14 +43,22 @@ class SplitRef:
     protocol: str
     seed: int
     repeat: int
+    fold: int = 0
+    """From 1, the training and validation rows dealt anew for a tuner, and no other rows."""
 
     @property
     def id(self) -> str:
         return digest(self.dataset_id, self.repeat)
 
+    @property
+    def fold_folder(self) -> str:
+        """Where this fold's files go within a cache of its split."""
+        return f"folds/{self.fold}" if self.fold else ""
+
     def seed_for(self, purpose: str) -> int:
         # Not from the table's content, through which test rows would sway a fit.
-        return derive_seed(self.seed, self.repeat, purpose)
+        own = f"{purpose} on fold {self.fold}" if self.fold else purpose
+        return derive_seed(self.seed, self.repeat, own)
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,7 @@ class Model:
     options: OptionValues = field(default_factory=dict)
     """Every option's value. Like the next, it spares the supervisor from importing a plugin."""
     search_space: dict[str, Option] = field(default_factory=dict)
+    starts: list[OptionValues] = field(default_factory=list)
     runs_plugin: bool = False
     """Whether it, or a part of it such as a backbone, is code from outside this package."""
     returned: list[str | None] = field(default_factory=list)
@@ -62,7 +83,7 @@ class Model:
     def cache_for(self, split: SplitRef) -> Path:
         """Built-in generators share one, so that a refinement finds its backbone's weights."""
         own = digest(self.choice.name, self.code_version) if self.runs_plugin else "built-in"
-        return private_cache("splits", split.id, "generators", own)
+        return private_cache("splits", split.id, "generators", own, split.fold_folder)
 
     def has_changed_since(self, record: TaskRecord) -> bool:
         return current_digests(record.imported, self.choice.file) != record.imported

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
@@ -15,22 +15,22 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from bench.datasets.splits import Split
+from bench.evaluation.digits import with_training_digits
 from bench.generators.independent import Independent
-from bench.metrics.contract import Metric, Score
+from bench.metrics.contract import Metric
 from bench.registry.check import warm_up
 from bench.registry.contract import Context
 from bench.registry.fitting import Fitted, fit
 from bench.registry.origins import Importable
 from bench.results.store.profile import profile_synthetic
 from bench.results.store.records import Notes, Options, Profile, RealProfile, StoredScore
-from bench.runner.digits import with_training_digits
 from bench.runner.exchange import contents_of
 from bench.runner.memory import release_freed
 from bench.runner.own_metrics import guarded
 from bench.runner.tasks import Model, SplitRef
 from bench.runner.worker import CodeChanged, Link
 from bench.runner.workspace import load_split
-from bench.storage import file_digest, machine_faults, private_cache, replacing, require_room
+from bench.storage import file_digest, machine_faults, private_cache, replacing
 
 if TYPE_CHECKING:
     from bench.metrics.scorer import Scorer
@@ -58,13 +58,26 @@ class Done:
     table_digest: str = ""
 
 
+@dataclass(frozen=True)
+class Made:
+    fitted: Fitted
+    table: pd.DataFrame
+    done: Done
+
+
 def generate(
     link: Link, model: Model, tuned: Options, ref: SplitRef, seconds: float, path: Path
 ) -> Done:
-    fitted, context, fit_seconds = fit_model(link, model, tuned, ref, seconds)
+    return stored(make_table(link, model, tuned, ref, seconds), ref, path)
+
+
+def make_table(
+    link: Link, model: Model, tuned: Options, ref: SplitRef, seconds: float, **more: Any
+) -> Made:
+    fitted, context, fit_seconds = _fit_model(link, model, tuned, ref, seconds, **more)
     link.ask("phase", "sample")
-    start, cpu_start = time.perf_counter(), time.process_time()
-    table = fitted.sample(rows_to_sample(model, ref), ref.seed_for("sample"))
+    cpu_start = time.process_time()
+    table, sample_seconds = sampled(fitted, model, ref, "sample")
     context.notes["sample_cpu_seconds"] = time.process_time() - cpu_start
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         # A task on a GPU has a new worker, so the peak is its own.
@@ -72,25 +85,39 @@ def generate(
     if model.returned and contents_of(Path(model.choice.implied["place"])) != model.returned:
         raise CodeChanged("file")
     fit_seconds += context.notes.get("reused_seconds", 0.0)
-    costs = {"fit_seconds": fit_seconds, "sample_seconds": time.perf_counter() - start}
-    split = load_split(ref)
+    costs = {"fit_seconds": fit_seconds, "sample_seconds": sample_seconds}
+    notes = json.loads(json.dumps(context.notes, default=str))
+    return Made(fitted, table, Done(_versions(), costs, notes))
+
+
+def sampled(
+    fitted: Fitted, model: Model, ref: SplitRef, purpose: str
+) -> tuple[pd.DataFrame, float]:
+    """A table of the run's size, and the seconds that the generator took."""
+    split, start = load_split(ref), time.perf_counter()
+    rows = max(1, round(model.choice.row_factor * len(split.train)))
+    table = fitted.sample(rows, ref.seed_for(purpose))
+    seconds = time.perf_counter() - start
     if model.runs_plugin:
         table = with_training_digits(table, split.train, split.schema)
-    content = split.schema.with_integers(table).to_parquet(index=False)
+    return table, seconds
+
+
+def stored(made: Made, ref: SplitRef, path: Path) -> Done:
+    content = load_split(ref).schema.with_integers(made.table).to_parquet(index=False)
+    return replace(made.done, versions=_versions(), table_digest=write_table(content, path))
+
+
+def write_table(content: bytes, path: Path) -> str:
+    """Returns the file's digest."""
     with machine_faults(path), replacing(path) as scratch:
         # It may hold copied rows.
         scratch.touch(mode=0o600)
         scratch.write_bytes(content)
-        written = file_digest(scratch)
-    notes = json.loads(json.dumps(context.notes, default=str))
-    return Done(_versions(), costs, notes, table_digest=written)
+        return file_digest(scratch)
 
 
-def rows_to_sample(model: Model, ref: SplitRef) -> int:
-    return max(1, round(model.choice.row_factor * len(load_split(ref).train)))
-
-
-def fit_model(
+def _fit_model(
     link: Link,
     model: Model,
     tuned: Options,
@@ -155,8 +182,8 @@ def score(
     scorer = scorer_of(ref, panel, threads, on_validation=False, is_isolated=link.is_isolated)
     link.ask("phase", "score")
     if isinstance(source, Path):
-        stored = pd.read_parquet(source)
-        table = split.schema.conform(stored, len(stored))
+        read = pd.read_parquet(source)
+        table = split.schema.conform(read, len(read))
     else:
         table = reference_table(source, split, ref)
     kind = {"is_holdout": source == "real-holdout", "refuse_replays": isinstance(source, Path)}
@@ -176,26 +203,7 @@ def reference_table(name: str, split: Split, ref: SplitRef) -> pd.DataFrame:
     return split.train if name == "real-train" else split.holdout
 
 
-def score_on_validation(
-    link: Link, table: pd.DataFrame, ref: SplitRef, names: Sequence[str], threads: int
-) -> dict[str, Score]:
-    """A trial's scores, made outside the generator's process."""
-    return link.in_scorer(_score_trial, table, ref, names, threads)
-
-
-def _score_trial(
-    link: Link, table: pd.DataFrame, ref: SplitRef, names: Sequence[str], threads: int
-) -> dict[str, Score]:
-    scorer = scorer_of(ref, "fast", threads, on_validation=True, is_isolated=link.is_isolated)
-    link.ask("phase", "score")
-    scores = dict(scorer.score(table, names, refuse_replays=True))
-    if any(score.status == "failed" for score in scores.values()):
-        require_room(private_cache())
-    return scores
-
-
-@lru_cache(maxsize=1)
-def scorer_of(
+def new_scorer(
     ref: SplitRef, panel: str, threads: int, on_validation: bool, is_isolated: bool
 ) -> "Scorer":
     from bench.metrics.scorer import Scorer
@@ -213,8 +221,11 @@ def scorer_of(
         seed=ref.seed_for("score"),
         panel=panel,
         threads=threads,
-        cache=private_cache("splits", ref.id, kind) if is_isolated else None,
+        cache=private_cache("splits", ref.id, kind, ref.fold_folder) if is_isolated else None,
     )
+
+
+scorer_of = lru_cache(maxsize=1)(new_scorer)
 
 
 def _versions() -> dict[str, str]:

@@ -3,7 +3,6 @@
 import pickle
 import sys
 import traceback
-from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
@@ -34,9 +33,6 @@ class Link(Protocol):
 
     def ask(self, kind: str, payload: Any) -> Any: ...
 
-    def in_scorer(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(link, *arguments)`, run by the worker that scores and runs no generator."""
-
 
 class _Piped:
     is_isolated = True
@@ -47,9 +43,6 @@ class _Piped:
     def ask(self, kind: str, payload: Any) -> Any:
         self._connection.send((kind, payload))
         return self._connection.recv()
-
-    def in_scorer(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.ask("scorer", (function, arguments))
 
 
 def failure_of(error: BaseException) -> dict[str, Any]:

@@ -50,14 +50,17 @@ class Workshop:
                 modules,
                 is_lasting=not model.runs_plugin and model.device == "cpu",
                 watches_imports=model.runs_plugin,
-                scorer=self._scorer,
             )
         return self._generators[name]
 
     def tidy(self) -> None:
-        """End the largest workers, until the rest fit in `IDLE_BYTES`."""
-        held = {worker: worker.held_bytes for worker in (self._scorer, *self._generators.values())}
-        while sum(held.values()) > IDLE_BYTES:
+        """End the largest generators' workers, until all fit in `IDLE_BYTES`. The scorer costs
+        most to warm again, so it may hold that much itself, and counts for half at most."""
+        if self._scorer.held_bytes > IDLE_BYTES:
+            self._scorer.close()
+        room = IDLE_BYTES - min(self._scorer.held_bytes, IDLE_BYTES // 2)
+        held = {worker: worker.held_bytes for worker in self._generators.values()}
+        while sum(held.values()) > room:
             largest = max(held, key=held.__getitem__)
             largest.close()
             del held[largest]

@@ -1,5 +1,6 @@
 """Real rows on their way to the workers: in the owner-only cache, never in the run folder."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 from bench.datasets.splits import Split, split_table
 from bench.errors import MachineFault
 from bench.reading.table import Table
+from bench.runner.folds import fold_of
 from bench.runner.tasks import SplitRef
 from bench.scratch import Scratch
 from bench.storage import digest, file_digest, private_cache, read_json, replacing, write_json
@@ -51,6 +53,21 @@ def load_table(path: Path) -> Table:
     return Table(frame=frame, **stashed["table"])
 
 
+def load_split(ref: SplitRef) -> Split:
+    return _load_fold(ref) if ref.fold else _load_whole(ref)
+
+
 @lru_cache(maxsize=1)
-def load_split(split: SplitRef) -> Split:
-    return split_table(load_table(split.table_path), split.protocol, split.seed, split.repeat)
+def _load_whole(ref: SplitRef) -> Split:
+    return split_table(load_table(ref.table_path), ref.protocol, ref.seed, ref.repeat)
+
+
+@lru_cache(maxsize=1)
+def _load_fold(ref: SplitRef) -> Split:
+    whole = replace(ref, fold=0)
+    return fold_of(_load_whole(whole), ref.fold, whole.seed_for("folds"))
+
+
+def forget_tables() -> None:
+    for cached in (_load_fold, _load_whole, load_table):
+        cached.cache_clear()

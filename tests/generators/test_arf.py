@@ -22,14 +22,14 @@ def test_learns_dependence_and_wins_the_game():
 def test_out_of_bag_accuracy_is_chance_on_tables_that_are_alike():
     rng = np.random.default_rng(0)
     real, fake = rng.integers(40, size=(2, 3, 1000), dtype=np.int32)
-    assert Forest.grow(real, fake, 20, 5, rng).accuracy == pytest.approx(0.5, abs=0.04)
+    assert Forest.grow(real, fake, 20, 5, rng, tries=1).accuracy == pytest.approx(0.5, abs=0.04)
 
 
 @pytest.mark.parametrize("leaf_size", [2, 5, 20])
 def test_pruned_leaves_hold_enough_real_rows(leaf_size):
     rng = np.random.default_rng(leaf_size)
     real = rng.integers(9, size=(3, 400), dtype=np.int32).cumsum(axis=0, dtype=np.int32)
-    forest = Forest.grow(real, rng.permuted(real, axis=1), 5, leaf_size, rng)
+    forest = Forest.grow(real, rng.permuted(real, axis=1), 5, leaf_size, rng, tries=2)
     for tree in forest.pruned(real, leaf_size):
         sizes = np.bincount(leaves_of(tree, real), minlength=len(tree))
         assert len(tree) > 1
@@ -77,3 +77,18 @@ def test_a_leaf_of_equal_values_stays_a_spike():
     table = pd.DataFrame({"owes": pd.Categorical(owes.astype(str)), "debt": debt})
     sample = fitted_on(Arf(), table).sample(1000, 0)
     assert np.mean(sample["debt"] == 1 / 3) == pytest.approx(0.5, abs=0.08)
+
+
+def test_more_fakes_leave_the_accuracy_of_a_guess_at_a_half():
+    rng = np.random.default_rng(0)
+    real, fake = (rng.integers(40, size=(3, rows), dtype=np.int32) for rows in (800, 3200))
+    assert Forest.grow(real, fake, 20, 5, rng, tries=1).accuracy == pytest.approx(0.5, abs=0.04)
+
+
+def test_spread_scales_the_deviation_in_a_leaf():
+    table = dependent_table(300)
+    wide, narrow = (
+        fitted_on(Arf().configure(leaf_size=1000, spread=spread), table).sample(3000, 0)["x"].std()
+        for spread in (0.5, 0.25)
+    )
+    assert narrow / wide == pytest.approx(0.5, abs=0.03)

@@ -37,10 +37,11 @@ def test_every_default_and_searched_value_is_a_valid_one(name):
         pytest.skip(fix)
     assert choice.is_tunable == bool(choice.search_space())
     for option in choice.load().options().values():
-        search = option.search or ()
-        ends = map(option.kind, (search.low, search.high)) if isinstance(search, Range) else search
-        for value in (*option.defaults.values(), *ends):
-            assert option.check(value) == value
+        for own in (option.space("standard"), option.space("paper")):
+            ends = map(option.kind, (own.low, own.high)) if isinstance(own, Range) else own
+            for value in (*option.defaults.values(), *ends):
+                assert option.check(value) == value
+    assert all(choice.starts("standard")) and not choice.starts("paper")
 
 
 class Resample(Generator):

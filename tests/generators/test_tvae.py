@@ -59,3 +59,11 @@ def test_rare_levels_are_drawn_and_not_lost_to_the_likeliest(fixed):
     scalars, codes = fixed.draw(10_000)
     assert codes[:, 1].float().mean().item() == pytest.approx(0.1, abs=0.01)
     assert scalars.std().item() == pytest.approx(0.15, abs=0.005)
+
+
+def test_temperature_narrows_numbers_and_sharpens_levels(fixed):
+    fixed.temperature = 0.5
+    torch.manual_seed(0)
+    scalars, codes = fixed.draw(20_000)
+    assert scalars.std().item() == pytest.approx(0.15 / 2, rel=0.03)
+    assert (codes[:, 1] == 1).float().mean().item() == pytest.approx(0.01 / 0.82, abs=0.003)

@@ -124,6 +124,8 @@ class Bowl(Shuffle):
         super().fit(train, context)
         if self.trouble == "always":
             time.sleep(3600 * (context.deadline - time.monotonic() < 100))
+        if self.trouble == "others" and self.level != 3:
+            time.sleep(3600)
         if self.trouble == "crash" and self.level == 3:
             os.kill(os.getpid(), signal.SIGSEGV)
         for tenth in range(1, 11 if self.trouble == "report" else 0):
@@ -135,6 +137,41 @@ class Bowl(Shuffle):
     def sample(self, rows, seed):
         table = super().sample(rows, seed)
         return table.assign(y=table["y"] + self.level / 100)
+
+
+class Blur(Generator):
+    """Fresh rows like `dependent_table`'s, in which `blur` loosens the columns' ties. It takes
+    `seconds`, and adds a line to `diary` for each fit."""
+
+    blur = Option(2.0, search=Range(0, 3), paper_search=(2.0, 5.0))
+    seconds = Option(0.0, search=Range(0, 20), paper_search=None)
+    diary = Option("")
+    starts = ({"seconds": 20, "blur": 1}, {"blur": 0})
+
+    def fit(self, train, context):
+        self.shift = (train["x"].mean() + context.validation["x"].mean()) / 10
+        if self.diary:
+            with Path(self.diary).open("a") as diary:
+                print(self.blur, self.seconds, file=diary)
+        for step in range(100 if self.seconds else 0):
+            context.report(step / 100)
+            time.sleep(self.seconds / 100)
+
+    def sample(self, rows, seed):
+        from tests.tables import dependent_table
+
+        table, rng = dependent_table(rows, seed), np.random.default_rng(seed)
+        for name in ("x", "y", "z"):
+            table[name] += self.shift + self.blur * table[name].std() * rng.normal(size=rows)
+        return table
+
+
+class MayHang(Shuffle):
+    hangs = Option(True, search=(True, False))
+
+    def fit(self, train, context):
+        super().fit(train, context)
+        time.sleep(3600 * self.hangs)
 
 
 class MayCopy(Shuffle):

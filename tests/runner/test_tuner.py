@@ -8,9 +8,12 @@ from bench.datasets.sources import resolve_datasets
 from bench.datasets.splits import split_indices
 from bench.errors import BenchError
 from bench.results.store.records import Checkpoint, Trial
-from bench.runner.tuner import best_trial
+from bench.runner import tuner
+from bench.runner.race import best_trial
 from tests.runner.support import command, records, run, stub, wait_until
 from tests.tables import dependent_table
+
+PAPER = {"preset": "paper", "panel": "fast", "repeats": 1}
 
 
 def tuning(out, repeat=0):
@@ -21,36 +24,77 @@ def states(record):
     return [trial.state for trial in record.search.trials]
 
 
-def test_the_search_starts_at_the_defaults_prunes_and_uses_its_best_trial(tmp_path):
-    result = run([stub("Bowl[trouble=report]"), stub("Shuffle")], tmp_path, tune=25)
+def table_of(out, label):
+    return pd.read_parquet(out / "tables" / f"{records(out, 'generate')[label, 0].id}.parquet")
+
+
+def test_the_papers_search_starts_at_the_defaults_prunes_and_uses_its_best_trial(tmp_path):
+    generators = [stub("Bowl[trouble=report]"), stub("Shuffle")]
+    result = run(generators, tmp_path, tune=14, **PAPER)
 
     search = tuning(tmp_path).search
     assert search.trials[0].options == {}
     assert set(states(tuning(tmp_path))) == {"ok", "pruned"}
     assert search.objective == "loss"
+    assert max(len(trial.values) for trial in search.trials) == 1
     assert abs(search.chosen["level"] - 0.5) < 0.4
     options = records(tmp_path, "generate")["Bowl[trouble=report]+tuned", 0].request.options
     assert options == {"trouble": "report", **search.chosen}
     assert "Shuffle" in set(result.scores["generator"])
 
 
+def test_a_start_that_is_better_wins_and_its_judged_table_is_the_one_scored(tmp_path):
+    diary, out = tmp_path / "diary", tmp_path / "run"
+    run([stub(f"Blur[seconds=0,diary={diary}]")], out, dependent_table(600), tune=3)
+    search, ((label, _), generated) = tuning(out).search, *records(out, "generate").items()
+    assert search.objective == "net_utility"
+    assert [trial.options for trial in search.trials] == [{}, {"blur": 1}, {"blur": 0}]
+    assert search.chosen == {"blur": 0} and search.gain > search.gain_by_chance > 0
+    assert generated.trial == 2
+    assert len(diary.read_text().splitlines()) == sum(len(own.values) for own in search.trials)
+
+    run([stub("Blur[blur=0]")], out, dependent_table(600))
+    pd.testing.assert_frame_equal(table_of(out, label), table_of(out, "Blur[blur=0.0]"))
+
+
+def test_the_paper_preset_has_its_own_space_and_objective_and_no_starts(tmp_path):
+    run([stub("Blur")], tmp_path, tune=5, **PAPER)
+    search = tuning(tmp_path).search
+    assert [trial.options for trial in search.trials] == [{}, {"blur": 5}]
+    assert search.objective == "global_utility"
+
+
+def test_defaults_that_outlast_the_budget_are_fitted_once_and_in_full(tmp_path):
+    diary = tmp_path / "diary"
+    result = run([stub(f"Blur[seconds=1,diary={diary}]")], tmp_path / "run", tune="0.5s")
+    assert diary.read_text() == "2.0 1.0\n"
+    assert result.failed == 0 and tuning(tmp_path / "run").search.chosen == {}
+
+
+def test_hung_defaults_are_ended_and_the_search_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuner, "IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(tuner, "TRIAL_SHARE", 0.5 / 3600)
+    monkeypatch.setattr(tuner.Tuner, "_fold_limit", 60.0)
+    result = run([stub("MayHang")], tmp_path, tune="1h", objective="shape")
+    assert states(tuning(tmp_path)) == ["timeout", "ok"]
+    assert result.failed == 0 and tuning(tmp_path).search.chosen == {"hangs": False}
+
+
 def test_a_crashing_trial_is_ended_and_the_search_goes_on(tmp_path):
-    run([stub("Bowl[trouble=crash]")], tmp_path, tune=3)
+    run([stub("Bowl[trouble=crash]")], tmp_path, tune=3, objective="loss")
     assert states(tuning(tmp_path)) == ["failed", "ok", "ok"]
     assert tuning(tmp_path).search.chosen
 
 
-def test_with_every_trial_hung_the_budget_ends_the_search_and_the_defaults_are_used(tmp_path):
-    result = run([stub("Bowl[trouble=always]")], tmp_path, tune="4s")
+def test_with_every_other_trial_hung_the_budget_ends_the_search_and_the_defaults_are_used(tmp_path):
+    result = run([stub("Bowl[trouble=others]")], tmp_path, tune="3s")
     record = tuning(tmp_path)
-    assert set(states(record)) == {"timeout"}
-    assert (record.search.used_defaults, record.search.chosen) == (True, {})
-    assert "defaults" in record.reason
+    assert set(states(record)[1:]) <= {"timeout"} and record.search.chosen == {}
     assert result.failed == 0
 
 
 def test_a_copy_wins_on_utility_but_is_not_chosen(tmp_path):
-    run([stub("MayCopy")], tmp_path, dependent_table(1000), tune=10)
+    run([stub("MayCopy")], tmp_path, dependent_table(1000), tune=10, objective="global_utility")
     search = tuning(tmp_path).search
     copy, honest = search.trials
     assert search.objective == "global_utility"
@@ -76,10 +120,10 @@ def test_test_and_holdout_rows_sway_neither_the_settings_nor_the_table(tmp_path)
 
     outcomes = []
     for name, frame in (("original", table), ("changed", changed.astype({"group": "category"}))):
-        run([stub("Bowl"), "arf"], tmp_path / name, frame, tune=4)
+        run([stub("Blur[seconds=0]"), "arf"], tmp_path / name, frame, tune=3)
         chosen = [found.search.chosen for found in records(tmp_path / name, "tune").values()]
         values = [
-            [trial.value for trial in found.search.trials]
+            [(trial.options, trial.value, trial.values) for trial in found.search.trials]
             for found in records(tmp_path / name, "tune").values()
         ]
         fits = records(tmp_path / name, "generate").values()
@@ -88,19 +132,20 @@ def test_test_and_holdout_rows_sway_neither_the_settings_nor_the_table(tmp_path)
         ]
         outcomes.append((chosen, values, pd.concat(tables)))
     assert outcomes[0][0][0]
+    assert any(len(by_fold) > 1 for search in outcomes[0][1] for *_, by_fold in search)
     assert outcomes[0][:2] == outcomes[1][:2]
     pd.testing.assert_frame_equal(outcomes[0][2], outcomes[1][2], check_exact=True)
 
 
 def test_repeats_are_tuned_apart_unless_the_papers_way_is_named(tmp_path):
-    run([stub("Bowl")], tmp_path / "apart", tune=2, repeats=2)
-    run([stub("Bowl")], tmp_path / "shared", tune=2, repeats=2, tune_mode="paper")
+    run([stub("Bowl")], tmp_path / "apart", tune=1, repeats=2)
+    run([stub("Bowl")], tmp_path / "shared", tune=1, repeats=2, tune_mode="paper")
     apart = [tuning(tmp_path / "apart", repeat) for repeat in range(2)]
     shared = [tuning(tmp_path / "shared", repeat) for repeat in range(2)]
     assert apart[0].id != apart[1].id
     assert shared[0] == shared[1]
-    defaults = [record.search.trials[0].value for record in apart]
-    assert shared[0].search.trials[0].value == pytest.approx(np.mean(defaults))
+    defaults = [record.search.trials[0].values[0] for record in apart]
+    assert shared[0].search.trials[0].values[0] == pytest.approx(np.mean(defaults))
 
 
 def test_a_killed_search_keeps_its_trials_and_the_time_that_it_has_spent(tmp_path, toy_csv):
@@ -137,7 +182,7 @@ def test_an_objective_can_be_any_metric_but_not_a_loss_that_is_missing(tmp_path)
 def test_a_search_that_a_limit_cut_short_is_repeated_under_a_wider_one(tmp_path):
     slow = [stub("Bowl[trouble=always]")]
     run(slow, tmp_path, tune=1, time_limit="0.5s")
-    assert tuning(tmp_path).search.used_defaults
+    assert tuning(tmp_path).search.used_defaults and "defaults" in tuning(tmp_path).reason
     run(slow, tmp_path, tune=1, time_limit="1h")
     assert states(tuning(tmp_path)) == ["ok"]
 

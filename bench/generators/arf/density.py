@@ -22,9 +22,12 @@ class LeafMixture:
         numbers: np.ndarray,
         codes: np.ndarray,
         rng: np.random.Generator,
+        spread: float = 1.0,
     ) -> None:
         binned = grid.binned(numbers, codes)
         self.trees = [TreeDensity(tree, grid, binned, numbers, codes, rng) for tree in trees]
+        for tree in self.trees:
+            tree.spread *= spread
         self._grid = grid
         self._range = numbers.min(axis=0), numbers.max(axis=0)
         self._least_spread = SPREAD_FLOOR * numbers.std(axis=0)

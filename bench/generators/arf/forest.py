@@ -38,25 +38,37 @@ class Forest:
 
     @classmethod
     def grow(
-        cls, real: np.ndarray, fake: np.ndarray, size: int, leaf_size: int, rng: np.random.Generator
+        cls,
+        real: np.ndarray,
+        fake: np.ndarray,
+        size: int,
+        leaf_size: int,
+        rng: np.random.Generator,
+        tries: int,
     ) -> "Forest":
+        """A split is the best among `tries` columns. Real and fake rows count as equal halves."""
         binned = np.ascontiguousarray(np.hstack([real, fake]))
         rows = binned.shape[1]
         is_real = (np.arange(rows) < real.shape[1]).astype(float)
         # As in the reference, a category is split like a number, by its codes.
-        is_unordered, tries = np.zeros(len(binned), bool), int(np.sqrt(len(binned)))
+        is_unordered, real_share = np.zeros(len(binned), bool), real.shape[1] / rows
+        node_size = round(leaf_size / (2 * real_share))
         trees, votes = [], np.zeros(rows)
         for _ in range(size):
             bag = np.sort(rng.integers(rows, size=rows))
             tree, _ = grow(
-                binned, is_unordered, is_real[:, None], bag, leaf_size, ANY_DEPTH, tries, rng
+                binned, is_unordered, is_real[:, None], bag, node_size, ANY_DEPTH, tries, rng
             )
             leaves, unused = leaves_of(tree, binned), np.bincount(bag, minlength=rows) == 0
             reals, totals = np.bincount(leaves[bag], is_real[bag]), np.bincount(leaves[bag])
-            votes[unused] += reals[leaves[unused]] / totals[leaves[unused]] - 0.5
+            votes[unused] += reals[leaves[unused]] / totals[leaves[unused]] - real_share
             trees.append(tree)
         # A row with a tied vote, or with none, counts as half right.
-        return cls(trees, float(np.mean(np.sign(votes) * (2 * is_real - 1)) + 1) / 2)
+        signs = np.sign(votes)
+        edge = signs[: real.shape[1]].sum() / real_share - signs[real.shape[1] :].sum() / (
+            1 - real_share
+        )
+        return cls(trees, float(edge / 2 / rows + 1) / 2)
 
     def fakes(self, real: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Pick leaves by their share of real rows, and draw each column alone from those rows."""

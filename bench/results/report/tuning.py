@@ -51,7 +51,7 @@ class TuningHistory:
     @property
     def improvements(self) -> list[tuple[int, float]]:
         """Each trial that was the best so far. One that did better than the chosen trial was
-        passed over for its privacy verdict."""
+        passed over for its privacy verdict, or because its lead may be chance."""
         trials, chosen = self.search.trials, self.search.chosen
         floor = next(
             (value for at, value, _ in self.finished if trials[at].options == chosen), None
@@ -186,6 +186,8 @@ def histories_frame(histories: list[TuningHistory]) -> pd.DataFrame:
             "test_metric": history.test_metric,
             "test_default": history.test_default,
             "test_tuned": history.test_tuned,
+            "gain": history.search.gain,
+            "gain_by_chance": history.search.gain_by_chance,
         }
         for history in histories
     )

@@ -129,6 +129,8 @@ class Record(TaskRecord):
     """In the first repeat's score task."""
     table_digest: str = ""
     """Of the file that a generate task wrote."""
+    trial: int | None = None
+    """The tuner's trial whose fit this is. Its time is then part of the search's."""
 
 
 class Trial(Stored):
@@ -138,7 +140,11 @@ class Trial(Stored):
     reason: str = ""
     objective: str = ""
     value: float | None = None
-    """Lower is better."""
+    """Lower is better. It is the estimate from `values`, allowing for how hard each fold is."""
+    values: list[float] = Field(default_factory=list)
+    """By fold. The first is the run's own split."""
+    noise_guess: float | None = None
+    """The usual standard deviation of one of `values`, where the objective has a known one."""
     losses: dict[int, float] = Field(default_factory=dict)
     """By checkpoint, what the fit reported on its way."""
     dcr_share: float | None = None
@@ -149,6 +155,8 @@ class Trial(Stored):
     stopped_at_deadline: bool = False
     cut_by_limits: bool = False
     seconds: float = 0.0
+    fold_seconds: float = 0.0
+    """What its last fold took, or would have taken."""
 
 
 class Search(Stored):
@@ -157,6 +165,10 @@ class Search(Stored):
     objective: str
     chosen: Options
     used_defaults: bool
+    gain: float | None = None
+    """Of the best other trial over the defaults, where both have the best verdict."""
+    gain_by_chance: float | None = None
+    """What `gain` had to exceed."""
     cut_by_limits: bool = False
     trials: list[Trial]
 

@@ -24,6 +24,8 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 }
 QUICK_STEPS = 300
 DECAYS = Range(1e-4, 1e-3, log=True)
+SHORT_FIT_DECAYS = Range(1e-3, 1, log=True)
+"""A smaller decay does nothing in a few thousand steps."""
 
 Rows = Sequence[Tensor]
 """Encoded rows: the arguments of an encoder's `decode`, such as (numbers, codes)."""
@@ -35,21 +37,35 @@ def activation_option(default: str, help: str, paper: str | None = None) -> Opti
 
 
 def modes_option() -> Option:
-    return Option(10, "The most modes in a numerical column.", low=1, high=100)
+    return Option(
+        10,
+        "The most modes in a numerical column.",
+        low=1,
+        high=100,
+        search=(1, 3, 10),
+        paper_search=None,
+    )
 
 
 def decay_option(default: float = 0.0, paper: float = 0.0, search: Range | None = DECAYS) -> Option:
-    return Option(default, "AdamW's weight decay.", paper=paper or default, low=0, search=search)
+    help, ours = "AdamW's weight decay.", search and SHORT_FIT_DECAYS
+    return Option(default, help, paper=paper or default, low=0, search=ours, paper_search=search)
 
 
 def epochs_option(paper: int, search: Range | Sequence[int]) -> Option:
     help = "Passes over the training rows; by default, a number of steps sized to the table."
-    return Option(None, help, kind=int, paper=paper, low=1, search=search)
+    return Option(None, help, kind=int, paper=paper, low=1, paper_search=search)
+
+
+def step_factor_option() -> Option:
+    """Outside `paper` the tuner searches this, since no number of steps suits every table."""
+    help, factors = "Factor on the steps that are sized to the table.", Range(0.5, 4, True, cost=1)
+    return Option(1.0, help, low=0.01, high=100, search=factors, paper_search=None)
 
 
 def gap_penalty_option(default: float) -> Option:
     help = "Weight of the generalisation gap (validation less training loss) in early stopping."
-    return Option(default, help, paper=0.0, low=0)
+    return Option(default, help, paper=0.0, low=0, search=Range(0, 4), paper_search=None)
 
 
 def gap_penalised_loss(
@@ -104,6 +120,7 @@ class EpochTrained(NetworkGenerator):
     """For the methods whose references count training in epochs."""
 
     epochs: Any
+    step_factor = step_factor_option()
     quick_columns: ClassVar[float] = math.inf
     """The widest table that the steps of `quick` finish within five CPU-minutes."""
 
@@ -119,9 +136,8 @@ class EpochTrained(NetworkGenerator):
         """The steps of `epochs`; without it, a number that grows with the root of the rows."""
         if self.epochs is not None:
             return self.epochs * math.ceil(rows / self.batch_size)
-        if self.preset == "quick":
-            return QUICK_STEPS
-        return min(most, max(QUICK_STEPS, round(at_300_rows * math.sqrt(rows / 300))))
+        sized = min(most, max(QUICK_STEPS, round(at_300_rows * math.sqrt(rows / 300))))
+        return math.ceil(self.step_factor * (QUICK_STEPS if self.preset == "quick" else sized))
 
     def falling_to(self, share: float) -> float:
         """A `Plan.final_rate`. At `paper` the rate is constant, as in the references: their epochs

@@ -23,20 +23,21 @@ def test_epochs_override_the_steps_that_the_table_would_get():
         return Tvae().configure(**options).count_steps(rows, at_300_rows=500, most=2000)
 
     assert [steps(rows) for rows in (300, 1200, 10**6)] == [500, 1000, 2000]
-    assert steps(1001, epochs=7, batch_size=100) == 77
+    assert steps(300, step_factor=1.5) == 750
+    assert steps(1001, epochs=7, batch_size=100, step_factor=2) == 77
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
 @pytest.mark.parametrize("end", [0, -1])
-def test_both_ends_of_the_search_space_fit(generator, end):
-    spaces = {name: option.search for name, option in generator.options().items() if option.search}
+@pytest.mark.parametrize("preset", ["standard", "paper"])
+def test_both_ends_of_the_search_space_fit(generator, end, preset):
+    options = generator.options().items()
+    spaces = {name: option.space(preset) for name, option in options if option.space(preset)}
     chosen = {
         name: ((space.low, space.high) if isinstance(space, Range) else space)[end]
         for name, space in spaces.items()
     }
-    fitted = fitted_on(
-        generator().configure("paper", **chosen | {"epochs": 1}), dependent_table(60)
-    )
+    fitted = fitted_on(generator().configure(preset, **chosen | {"epochs": 1}), dependent_table(60))
     assert fitted.sample(5, 0).notna().all(axis=None)
 
 
