@@ -16,7 +16,7 @@ from bench.toolkit.neural.narrow import NarrowTransformer
 from bench.toolkit.neural.tokens import Detokeniser, Tokeniser
 
 NUMBER_SCALE = 0.5
-MOST_CATEGORICAL = 400
+MOST_CATEGORICAL = 256
 
 
 def random_orders(rows: int, tokens: int, device: torch.device) -> Tensor:

@@ -73,6 +73,6 @@ def test_fewer_turns_than_tokens_still_reveal_every_level():
 
 
 def test_too_many_categorical_columns_are_declined_with_the_reason():
-    table = pd.DataFrame({str(name): pd.Categorical(list("abab")) for name in range(401)})
-    with pytest.raises(Unavailable, match="401, over the limit of 400"):
+    table = pd.DataFrame({str(name): pd.Categorical(list("abab")) for name in range(257)})
+    with pytest.raises(Unavailable, match="257, over the limit of 256"):
         fitted_on(TabNat().configure("quick"), table)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from bench.toolkit.neural.training import flushed_denormals, seeded
+from bench.toolkit.neural.training import flushed_denormals, rows_at_once, seeded
 
 SIGMA_MIN, SIGMA_MAX, RHO = 0.002, 80.0, 7.0
 LOG_SIGMA = (-1.2, 1.2)
@@ -191,7 +191,7 @@ def sample_in_batches(
     """Call `draw(count)` until there are `rows` rows, and join each of its results on the CPU.
     `floats_per_row`, the size of the widest activation, bounds the batch and so the memory."""
     budget = 2**20 if torch.device(device).type == "cpu" else 2**26
-    size = max(64, budget // floats_per_row)
+    size = max(min(64, rows_at_once(floats_per_row)), budget // floats_per_row)
     with sampling(seed, device):
         parts = [
             [tensor.cpu() for tensor in draw(min(size, rows - start))]
