@@ -219,14 +219,20 @@ class TabSyn(shared.TableDiffusion):
 
     steps = shared.steps_option(quick=300, search=Range(1000, 10_000, log=True))
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(8e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
+    learning_rate = shared.rate_option(6e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))
     ema = shared.ema_option(paper=0.0)
     width = shared.width_option(paper=2048)
     depth = shared.depth_option(paper=3)
     sampling_steps = shared.strides_option(quick=12)
     vae_steps = Option(
-        150, "Training steps of the VAE.", quick=60, paper=4000, low=1, search=Range(100, 1000)
+        None,
+        "Training steps of the VAE; by default sized from the table.",
+        kind=int,
+        quick=60,
+        paper=4000,
+        low=1,
+        search=Range(100, 1000),
     )
     vae_learning_rate = shared.rate_option(1e-2, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
     vae_weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))
@@ -242,7 +248,7 @@ class TabSyn(shared.TableDiffusion):
     span = shared.span_option()
     focus = shared.focus_option()
 
-    base_steps = 900
+    base_steps = 750
     paper_epochs = 10_000
     scores_samples = True
     takes_hook = True
@@ -292,6 +298,7 @@ class TabSyn(shared.TableDiffusion):
             floats_per_row=autoencoder.floats_per_row,
         )
         batch_size = self.plan().batch_size
+        steps = self.vae_steps or round(150 * min(max(self._rows / 1000, 1), 40) ** 0.5)
         reconstruction = mean_loss(
             autoencoder.loss,
             held_out,
@@ -299,9 +306,9 @@ class TabSyn(shared.TableDiffusion):
             batch=rows_at_once(autoencoder.floats_per_row),
         )
         plan = Plan(
-            self.vae_steps,
+            steps,
             batch_size,
-            checks=math.ceil(self.vae_steps / 10),
+            checks=math.ceil(steps / 10),
             warmup=0.03,
             final_rate=0.0,
             keep_best=False,

@@ -48,7 +48,7 @@ def width_option(paper: int) -> Option:
 
 
 def depth_option(paper: int) -> Option:
-    return Option(3, "Hidden layers of the denoising MLP.", quick=2, paper=paper, low=1)
+    return Option(4, "Hidden layers of the denoising MLP.", quick=2, paper=paper, low=1)
 
 
 def batch_option(paper: int, search: Sequence[int] | None = None) -> Option:
@@ -182,7 +182,7 @@ class TableDiffusion(NetworkGenerator):
         elif self.preset == "paper" and self.paper_epochs:
             steps = self.paper_epochs * math.ceil(self._rows / batch_size)
         else:
-            growth = min(max(self._rows / SMALL_TABLE, 0.1), 50) ** 0.6
+            growth = min(max(self._rows / SMALL_TABLE, 0.1), 50) ** 0.75
             steps = round(self.base_steps * growth)
         return Plan(
             steps,
