@@ -60,6 +60,7 @@ class Muon:
     def state(self) -> list[Tensor]:
         return [*self.parameters, *self._momenta, *self._means, *self._squares, *self._counts]
 
+    @torch.no_grad()
     def apply(self, gradients: Iterator[Tensor], rate: float) -> None:
         """Take one gradient for each of `parameters` from `gradients`, and step."""
         rate = rate * self._rate_factor
@@ -93,18 +94,21 @@ def descend(loss: Tensor, optimisers: Sequence[Muon], rate: float) -> Tensor:
     """One step of each of `optimisers` on `loss`."""
     wanted = [weight for optimiser in optimisers for weight in optimiser.parameters]
     gradients = iter(torch.autograd.grad(loss, wanted, materialize_grads=True))
-    with torch.no_grad():
-        for optimiser in optimisers:
-            optimiser.apply(gradients, rate)
+    for optimiser in optimisers:
+        optimiser.apply(gradients, rate)
     return loss.detach()
 
 
 class MuonUpdate(Update):
     """For the shared training loop."""
 
-    def __init__(self, optimiser: Muon, loss: Loss, learning_rate: float) -> None:
-        super().__init__([], loss, learning_rate)
+    def __init__(
+        self, optimiser: Muon, loss: Loss, learning_rate: float, floats_per_row: int = 1
+    ) -> None:
+        super().__init__(optimiser.parameters, loss, learning_rate, floats_per_row=floats_per_row)
         self._optimiser = optimiser
 
     def step(self, batch: Sequence[Tensor], rate_factor: float = 1.0) -> Tensor:
-        return descend(self._loss(*batch), [self._optimiser], self._learning_rate * rate_factor)
+        loss, gradients = self.gradients(batch)
+        self._optimiser.apply(iter(gradients), self._learning_rate * rate_factor)
+        return loss

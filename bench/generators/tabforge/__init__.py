@@ -8,7 +8,6 @@ import pandas as pd
 from bench.generators.tabforge import settings
 from bench.generators.tabforge.releases import MINI_BACKBONE
 from bench.registry.contract import Context
-from bench.registry.options import Option
 
 
 class TabForge(settings.Settings):
@@ -34,18 +33,22 @@ class TabForgeMini(TabForge):
     own_encoders = ("mini",)
     own_backbone = MINI_BACKBONE
     sizes: ClassVar[Mapping[str, int]] = {
-        "denoiser_layers": 3,
+        "denoiser_layers": 2,
+        "denoiser_heads": 1,
         "denoiser_ffn_factor": 2,
-        "decoder_layers": 2,
+        "decoder_layers": 1,
+        "decoder_heads": 1,
         "decoder_ffn_factor": 2,
         "components": 4,
+        "projected_width": 32,
     }
+    usual_steps = (1100, 100)
 
     encoder = settings.encoder_option("mini")
-    encoder_layers = settings.count_option("The layer whose output is the embedding.", 2)
+    encoder_layers = settings.count_option("The layer whose output is the embedding.", 4)
     context_rows = settings.count_option("The most rows that the encoder reads for a fold.", 512)
     label = settings.label_option("shown")
     optimiser = settings.optimiser_option("muon")
-    learning_rate = settings.rate_option(4e-3)
-    sampling_steps = settings.count_option("Noise levels from the start to the end.", 12, quick=8)
-    solver = Option("heun", "Heun's takes two passes a level.", choices=("euler", "heun"))
+    learning_rate = settings.rate_option(8e-3)
+    sampling_steps = settings.count_option("Noise levels from the start to the end.", 16, quick=8)
+    solver = settings.solver_option("multistep")

@@ -10,6 +10,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from bench.errors import BenchError
 from bench.toolkit.incontext.checkpoints import refusing_bad
 from bench.toolkit.neural.layers import Sinusoids, Transformer
 from bench.toolkit.neural.weights import save_tensors
@@ -38,28 +39,43 @@ class Sizes:
     decoder_heads: int = 2
     decoder_ffn_factor: int = 10
     components: int = 0
-    """How many principal components of each token are diffused; 0 for the whole token."""
+    """How many coordinates of each token are diffused; 0 for the whole token."""
+    projected_width: int = 0
+    """The transformers' width, when they read components."""
+
+    @property
+    def width(self) -> int:
+        return self.projected_width if self.components else self.embedding_dimension
 
 
-def _stack(width: int, layers: int, heads: int, factor: int) -> nn.Sequential:
+def _stack(width: int, layers: int, heads: int, factor: int) -> Any:
     return nn.Sequential(Transformer(width, layers, heads, factor * width), nn.LayerNorm(width))
 
 
+def _start_as_identity(transformer: Transformer) -> None:
+    for branch in transformer.branches:
+        *_, last = branch.modules()
+        for weight in last.parameters():
+            nn.init.zeros_(weight)
+
+
 class Projections(nn.Module):
-    """What leads into and out of the denoiser's transformer when tokens are narrower than it."""
+    """What leads into and out of the denoiser's transformer when it reads components."""
 
     def __init__(self, components: int, width: int) -> None:
         super().__init__()
-        self.inward, self.outward = nn.Linear(3 * components, width), nn.Linear(width, components)
+        self.inward, self.outward = (
+            nn.Linear(3 * components, width, bias=False),
+            nn.Linear(width, components, bias=False),
+        )
         self.time = nn.Sequential(Sinusoids(width, highest=8, ratio=16), nn.Linear(width, width))
         nn.init.zeros_(self.outward.weight)
-        nn.init.zeros_(self.outward.bias)
 
 
 class Backbone(nn.Module):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.sizes, width = sizes, sizes.embedding_dimension
+        self.sizes, width = sizes, sizes.width
         self.denoiser = _stack(
             width, sizes.denoiser_layers, sizes.denoiser_heads, sizes.denoiser_ffn_factor
         )
@@ -69,6 +85,10 @@ class Backbone(nn.Module):
         self.projections: Any = (
             Projections(sizes.components, width) if sizes.components else nn.Identity()
         )
+        self.decoder_projection: Any = nn.Identity()
+        if sizes.components:
+            self.decoder_projection = nn.Linear(sizes.components, width, bias=False)
+            _start_as_identity(self.decoder[0])
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         """Take the layers that both have. Any that `weights` lacks keep their random start."""
@@ -82,9 +102,14 @@ def read_backbone(path: Path) -> Backbone:
     """From a file that `Backbone.save` or the authors' package wrote. No code in it is run."""
     with refusing_bad(path):
         sizes, weights = _read_ours(path) if path.suffix == ".safetensors" else _read_released(path)
-        backbone = Backbone(sizes)
-        backbone.load_state_dict(weights)
-    return backbone
+        if sizes.width:
+            backbone = Backbone(sizes)
+            backbone.load_state_dict(weights)
+            return backbone
+    raise BenchError(
+        f"{path} was pretrained for an earlier tabforge-mini. "
+        "Run `bench pretrain backbone` again, with a new --out."
+    )
 
 
 def _read_ours(path: Path) -> tuple[Sizes, dict[str, Tensor]]:
@@ -98,7 +123,8 @@ def _read_released(path: Path) -> tuple[Sizes, dict[str, Tensor]]:
     if content["format"] != RELEASED_FORMAT:
         raise KeyError(content["format"])
     config = content["config"]["architecture_config"]
-    sizes = Sizes(**{name: config[name] for name in asdict(Sizes()) if name != "components"})
+    names = asdict(Sizes()).keys() - {"components", "projected_width"}
+    sizes = Sizes(**{name: config[name] for name in names})
     weights = {
         f"{ours}.{_our_name(name)}": tensor
         for theirs, ours in (("diffusion", "denoiser"), ("decoder", "decoder"))

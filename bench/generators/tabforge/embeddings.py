@@ -2,9 +2,12 @@
 
 import hashlib
 import math
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
+from tabpfn.architectures.tabpfn_v2_5 import TabPFNV2p5
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -12,6 +15,9 @@ from bench.errors import BenchError
 from bench.toolkit.incontext import Role
 from bench.toolkit.incontext.checkpoints import refusing_bad
 from bench.toolkit.incontext.tabpfn_network import load_own_copy
+from bench.toolkit.incontext.tabpfn_tiles import TiledBlocks, rows_in_cache
+from bench.toolkit.incontext.tabpfn_tokens import Tokeniser
+from bench.toolkit.neural.precision import computes_in_bfloat16
 
 # Bounds one forward pass's queries, and so its memory, whatever the table's size.
 QUERY_CELLS = 2**15
@@ -21,7 +27,7 @@ class FrozenEncoder:
     """The tokeniser and the first `layers` layers of a TabPFN 2, 2.5 or 2.6 file."""
 
     def __init__(self, path: Path, role: Role, layers: int, device: str) -> None:
-        self.model = load_own_copy(path, role)[0].to(device)
+        self.model = load_own_copy(path, role)[0].to(device).requires_grad_(False)
         with refusing_bad(path):
             blocks = self.model.blocks
         if layers > len(blocks):
@@ -54,8 +60,25 @@ class FrozenEncoder:
             order = torch.randperm(weight.numel(), generator=generator)
             weight.copy_(weight.flatten()[order].view_as(weight))
 
+    def read(self, context: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
+        """From rows to their tokens, (rows, features + 1, width), given this context. The last
+        token is the target's, whose label is hidden."""
+        is_narrow = isinstance(self.model, TabPFNV2p5) and TiledBlocks.suit(self.model.blocks)
+        # The library and `Tokeniser` scale a column that is constant in the context differently.
+        if not (context.is_cpu and is_narrow) or (context == context[0]).all(0).any():
+            return partial(self.tokens, context, labels)
+        tokeniser, tiled = Tokeniser(self.model, context, labels), self._tiled
+        kept, size = tiled.keep(tokeniser.context(), False), rows_in_cache(tokeniser.columns)
+        return lambda rows: torch.cat(
+            [tiled.answer(tokeniser.queries(part), kept) for part in rows.split(size)]
+        )
+
+    @cached_property
+    def _tiled(self) -> TiledBlocks:
+        return TiledBlocks(self.model.blocks, computes_in_bfloat16("cpu"))
+
     def tokens(self, context: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
-        """(queries, features + 1, width). The last token is the target's, whose label is hidden."""
+        """By the library's forward pass, which serves every version and device."""
         rows = torch.cat([context, queries])
         # The library drops a column that is constant here, which would shift the others' tokens.
         is_constant = (rows == rows[0]).all(0)
@@ -87,8 +110,7 @@ def leave_one_fold_out(
     embeddings = features.new_empty(count, columns + 1, encoder.width)
     for held in range(folds):
         context = order[:known][fold[:known] != held][:context_rows]
+        embed = encoder.read(features[context], labels[context])
         for queries in order[fold == held].split(max(len(context), QUERY_CELLS // columns)):
-            embeddings[queries] = encoder.tokens(
-                features[context], labels[context], features[queries]
-            )
+            embeddings[queries] = embed(features[queries])
     return embeddings

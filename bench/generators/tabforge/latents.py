@@ -4,59 +4,68 @@ import torch
 from torch import Tensor, nn
 
 EPSILON, RIDGE = 1e-6, 1e-4
-# The cell's coordinate stays above the noise for longer than those of its context.
+# The cell's coordinates stay above the noise for longer than those of its context.
 CELL_SCALE, CONTEXT_SCALE = 0.8, 0.5
 
 
-class LatentSpace(nn.Module):
-    """Embeddings (rows, tokens, width), z-scored by token and dimension over the training rows.
-
-    A token is a wide vector that varies in few directions, and noise in all the others hides
-    them from a small network. With `components`, each token is projected to that many coordinates:
-    the linear read-out that best predicts its own cell, then the principal components of the rest.
-    """
+class WholeSpace(nn.Module):
+    """Embeddings (rows, tokens, width), z-scored by token and dimension over the training rows."""
 
     mean: Tensor
     spread: Tensor
-    inward: Tensor
-    outward: Tensor
+    unit = 1.0
+    """The length here of one standard deviation of a z-scored dimension."""
 
-    def __init__(self, embeddings: Tensor, cells: Tensor, components: int) -> None:
+    def __init__(self, embeddings: Tensor) -> None:
         super().__init__()
         self.register_buffer("mean", embeddings.mean(0))
         self.register_buffer("spread", (embeddings.var(0, correction=0) + EPSILON).sqrt())
-        self.components = components
-        self.unit = embeddings.shape[-1] ** -0.5 if components else 1.0
-        """The length here of one standard deviation of a z-scored dimension."""
-        if components:
-            inward, outward = _axes(self.unit * self._scores(embeddings), cells, components)
-            self.register_buffer("inward", (inward * self.unit).to(embeddings))
-            self.register_buffer("outward", (outward / self.unit).to(embeddings))
-
-    def _scores(self, embeddings: Tensor) -> Tensor:
-        return (embeddings - self.mean) / self.spread
 
     def encode(self, embeddings: Tensor) -> Tensor:
-        scores = self._scores(embeddings)
-        return by_token(scores, self.inward).contiguous() if self.components else scores
+        return (embeddings - self.mean) / self.spread
 
-    def decode(self, latents: Tensor) -> Tensor:
-        scores = by_token(latents, self.outward) if self.components else latents
-        return torch.addcmul(self.mean, scores, self.spread).contiguous()
+    def forward(self, latents: Tensor) -> Tensor:
+        """Back on the embeddings' scale."""
+        return torch.addcmul(self.mean, latents, self.spread)
 
 
-def _axes(scores: Tensor, cells: Tensor, components: int) -> tuple[Tensor, Tensor]:
-    """For each token, the matrices that lead to its coordinates and back."""
-    tokens, cell = scores.transpose(0, 1).cpu().double(), cells.T[..., None].cpu().double()
-    cell = (cell - cell.mean(1, keepdim=True)) / (cell.std(1, keepdim=True) + EPSILON)
-    covariance, cross = (tokens.mT @ other / len(scores) for other in (tokens, cell))
+class ComponentSpace(WholeSpace):
+    """A token is a wide vector that varies in few directions, and noise in all the others hides
+    them from a small network. So each is projected to `components` coordinates: the linear
+    read-outs that best predict its own cell, then the principal components of the rest.
+
+    `cells` are (rows, tokens, coordinates), as `Layout.points` gives them.
+    """
+
+    axes: Tensor
+
+    def __init__(self, embeddings: Tensor, cells: Tensor, components: int) -> None:
+        super().__init__(embeddings)
+        self.unit = embeddings.shape[-1] ** -0.5
+        axes = _axes(super().encode(embeddings).mul_(self.unit), cells, components)
+        self.register_buffer("axes", (axes * self.unit).to(embeddings))
+
+    def encode(self, embeddings: Tensor) -> Tensor:
+        return by_token(super().encode(embeddings), self.axes).contiguous()
+
+
+def _axes(scores: Tensor, cells: Tensor, components: int) -> Tensor:
+    """For each token, the matrix that leads to its coordinates."""
+    tokens, cells = scores.transpose(0, 1), (cells - cells.mean(0)).transpose(0, 1)
+    covariance, cross = (
+        (tokens.mT @ other / len(scores)).cpu().double() for other in (tokens, cells)
+    )
+    variances = cells.square().mean(1).cpu().double()
+    own = (variances > EPSILON**2).sum(-1)[:, None, None]
+    cross = cross * (own.sqrt() / (variances.sum(-1)[:, None, None] + EPSILON**2)).sqrt()
     eye = torch.eye(tokens.shape[-1], dtype=torch.float64)
-    read_out = torch.linalg.solve(covariance + RIDGE * eye, cross)
-    loading = covariance @ read_out / (read_out.mT @ covariance @ read_out + EPSILON**2)
-    rest = eye - read_out @ loading.mT
-    leading = torch.linalg.eigh(rest.mT @ covariance @ rest)[1].flip(-1)[..., : components - 1]
-    inward = torch.cat([CELL_SCALE * read_out, CONTEXT_SCALE * rest @ leading], -1)
-    return inward, torch.cat([loading / CELL_SCALE, leading / CONTEXT_SCALE], -1).mT
+    read_outs = torch.linalg.solve(covariance + RIDGE * eye, cross)
+    among = torch.linalg.pinv(read_outs.mT @ covariance @ read_outs, atol=EPSILON, hermitian=True)
+    rest = eye - read_outs @ among @ read_outs.mT @ covariance
+    leading = torch.linalg.eigh(rest.mT @ covariance @ rest)[1].flip(-1)[..., :components]
+    both = torch.cat([CELL_SCALE * read_outs, CONTEXT_SCALE * rest @ leading], -1)
+    place = torch.arange(components)
+    return both.take_along_dim(torch.where(place < own, place, place - own + cells.shape[-1]), -1)
 
 
 def by_token(tokens: Tensor, matrices: Tensor) -> Tensor:

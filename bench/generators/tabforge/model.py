@@ -4,30 +4,39 @@ import torch
 from torch import Tensor, nn
 
 from bench.generators.tabforge.backbone import Backbone
-from bench.generators.tabforge.latents import LatentSpace
-from bench.generators.tabforge.networks import Components, Detokeniser, WholeTokens
-from bench.generators.tabforge.tables import Layout
+from bench.generators.tabforge.networks import (
+    ComponentDecoder,
+    Components,
+    Detokeniser,
+    WholeTokens,
+)
+from bench.generators.tabforge.preparation import Prepared
 from bench.toolkit.neural.diffusion import Denoiser
 
 
 class TableModel(nn.Module):
     """It shares the weights of `backbone`, so training it trains that too."""
 
-    def __init__(
-        self, backbone: Backbone, layout: Layout, space: LatentSpace, latents: Tensor
-    ) -> None:
+    def __init__(self, backbone: Backbone, table: Prepared) -> None:
         super().__init__()
-        network = (Components if space.components else WholeTokens)(backbone, latents)
-        self.space, self.denoiser = space, Denoiser(network, network.scale, network.log_sigma)
-        self.sigma_range = network.sigma_range
-        width = backbone.sizes.embedding_dimension
-        detokeniser = Detokeniser(width, layout.positions, layout.sizes)
-        self.decoder, self.blocks = nn.Sequential(backbone.decoder, detokeniser), detokeniser.blocks
+        sizes, (latents, numbers, _) = backbone.sizes, table.train
+        self.network = network = (Components if sizes.components else WholeTokens)(
+            backbone, latents
+        )
+        self.denoiser = Denoiser(network, network.scale, network.log_sigma)
+        detokeniser = Detokeniser(sizes.width, table.layout.positions, table.layout.sizes)
+        self.decoder: nn.Module = (
+            ComponentDecoder(backbone, detokeniser, numbers)
+            if sizes.components
+            else nn.Sequential(table.space, backbone.decoder, detokeniser)
+        )
+        """From latents to numbers and logits."""
+        self.blocks, tokens = detokeniser.blocks, latents.shape[1]
+        hidden = sizes.width * max(3, sizes.denoiser_ffn_factor)
+        self.floats_per_row = (
+            tokens * max(hidden, tokens * sizes.denoiser_heads) + self.blocks.width
+        )
         self.to(latents.device)
-
-    def decode(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Numbers and logits."""
-        return self.decoder(self.space.decode(latents))
 
     def seen_by_decoder(self, latents: Tensor, source: str) -> Tensor:
         """What the decoder is trained on: denoised latents, or for ablations clean or noised."""
@@ -42,6 +51,6 @@ class TableModel(nn.Module):
         self, latents: Tensor, numbers: Tensor, codes: Tensor, source: str = "denoised"
     ) -> Tensor:
         """Equation 5 of the paper, over the number of columns."""
-        predicted, logits = self.decode(self.seen_by_decoder(latents, source))
+        predicted, logits = self.decoder(self.seen_by_decoder(latents, source))
         errors = [(predicted - numbers).square(), self.blocks.cross_entropy(logits, codes)]
         return torch.cat(errors, 1).mean()

@@ -1,5 +1,6 @@
 """From a table to the latents that TabFORGE learns from, for fitting and for pretraining alike."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,21 +12,24 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from bench.generators.tabforge.embeddings import FrozenEncoder, leave_one_fold_out
-from bench.generators.tabforge.latents import LatentSpace
+from bench.generators.tabforge.latents import ComponentSpace, WholeSpace
 from bench.generators.tabforge.tables import Layout
-from bench.schema import Schema, table_digest
+from bench.schema import Schema
 from bench.storage import derive_seed, digest
 from bench.toolkit.incontext import Role
 from bench.toolkit.neural.encoders import QuantileEncoder
 from bench.toolkit.neural.training import seeded
 from bench.toolkit.neural.weights import save_tensors
 
+LEVEL_COORDINATES = 3
+"""The most of a token's components that say which level its cell has."""
+
 
 @dataclass(frozen=True)
 class Prepared:
     quantiles: QuantileEncoder
     layout: Layout
-    space: LatentSpace
+    space: WholeSpace
     train: list[Tensor]
     """Latents, numbers and codes."""
     validation: list[Tensor]
@@ -49,8 +53,11 @@ class Embedder:
         schema: Schema,
         seed: int,
         cache: Path | None = None,
+        quantiles: QuantileEncoder | None = None,
     ) -> Prepared:
-        quantiles, layout, known = QuantileEncoder(train, schema), Layout.of(schema), len(train)
+        """Give `quantiles` if `train` is only a sample of the training rows."""
+        quantiles = quantiles or QuantileEncoder(train, schema)
+        layout, known = Layout.of(schema), len(train)
         table = pd.concat([train, validation], ignore_index=True)
         numbers, codes = quantiles.encode(table, device=self.device)
         cells, encoder = layout.cells(numbers, codes), self.open_encoder(layout.role)
@@ -67,12 +74,23 @@ class Embedder:
             embeddings, reused = embed(), 0.0
         else:
             settings = (encoder.identity, self.folds, self.context_rows, seed, self.device)
-            key = digest(settings, table_digest(table), known, schema.target)
+            key = digest(
+                settings,
+                hashlib.sha256(cells.numpy(force=True).tobytes()).hexdigest(),
+                cells.shape,
+                known,
+                layout.role,
+                layout.has_target,
+            )
             embeddings, reused = _cached(cache / f"embeddings-{key}.safetensors", embed)
             embeddings = embeddings.to(self.device)
         if self.shows_label and layout.has_target:
             embeddings[:, -1] += _label_vectors(cells[:, -1], layout, embeddings[:known, -1])
-        space = LatentSpace(embeddings[:known], cells[:known], self.components)
+        if self.components:
+            points = layout.points(cells[:known], min(self.components, LEVEL_COORDINATES))
+            space: WholeSpace = ComponentSpace(embeddings[:known], points, self.components)
+        else:
+            space = WholeSpace(embeddings[:known])
         data = (space.encode(embeddings), numbers, codes)
         train_part, validation_part = [x[:known] for x in data], [x[known:] for x in data]
         return Prepared(quantiles, layout, space, train_part, validation_part, reused)

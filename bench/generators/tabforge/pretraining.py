@@ -120,12 +120,12 @@ def pretrain_backbone(
     with seeded(recipe.seed, device):
         backbone = Backbone(sizes).to(device)
         denoiser = _Phase([backbone.denoiser, backbone.projections], DENOISER_STEPS)
-        decoder = _Phase([backbone.decoder], DECODER_STEPS)
+        decoder = _Phase([backbone.decoder, backbone.decoder_projection], DECODER_STEPS)
         for position, (table, schema) in enumerate(_tables(real, recipe)):
             found = embedder.prepare(
                 table, table.iloc[:0], schema, derive_seed(recipe.seed, position)
             )
-            model = TableModel(backbone, found.layout, found.space, found.train[0])
+            model = TableModel(backbone, found)
             batch = max(8, recipe.cells // len(schema))
             denoiser.add(model.denoiser, model.denoiser.loss, found.train[:1], batch)
             decoder.add(model.decoder, model.reconstruction_loss, found.train, batch)

@@ -35,6 +35,11 @@ def optimiser_option(default: str) -> Option:
     return Option(default, "What updates the transformers' matrices.", choices=("adamw", "muon"))
 
 
+def solver_option(default: str) -> Option:
+    help = "Heun's takes two passes a level; multistep takes one, and adds fresh noise."
+    return Option(default, help, choices=("euler", "heun", "multistep"))
+
+
 def rate_option(default: float) -> Option:
     return Option(
         default, "Of both phases.", low=0, search=Range(default / 5, default * 3, log=True)
@@ -49,6 +54,8 @@ class Settings(Generator):
     own_backbone: ClassVar[Files] = RELEASED_BACKBONE
     sizes: ClassVar[Mapping[str, int]] = {}
     """Of a backbone that starts from scratch, where they differ from the paper's."""
+    usual_steps: ClassVar[tuple[int, int]] = (600, 200)
+    """Of the denoiser on 1,000 rows, and of the decoder."""
     check_options: ClassVar[Mapping[str, Any]] = {
         "denoiser_steps": 2,
         "decoder_steps": 2,
@@ -87,7 +94,8 @@ class Settings(Generator):
         choices=("noise", "train"),
     )
     sampling_steps = count_option("Noise levels from the start to the end.", 10)
-    solver = Option("euler", "Heun's takes two passes a level.", choices=("euler", "heun"))
+    solver = solver_option("euler")
+    max_columns = count_option("A wider table is declined.", 1000, quick=500, paper=2000)
 
     @classmethod
     def encoder_files(cls, options: Mapping[str, Any]) -> list[Files]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bench.schema import Schema
 from bench.toolkit.incontext import MAX_CLASSES, Role
@@ -38,6 +39,18 @@ class Layout:
     def cells(self, numbers: Tensor, codes: Tensor) -> Tensor:
         """(rows, tokens)"""
         return torch.cat([numbers, codes.float()], 1)[:, self.columns]
+
+    def points(self, cells: Tensor, dimensions: int) -> Tensor:
+        """(rows, tokens, dimensions): a number on the first axis, and a level at its polynomial
+        contrasts. Up to `dimensions` + 1 levels are then equally far apart."""
+        points = functional.pad(cells[..., None], (0, dimensions - 1))
+        tokens = self.positions[len(self.columns) - len(self.sizes) :]
+        for token, levels in zip(tokens, self.sizes, strict=True):
+            powers = torch.linspace(-1, 1, levels)[:, None] ** torch.arange(dimensions + 1)
+            contrasts = torch.linalg.qr(powers)[0][:, 1:].to(cells)
+            contrasts = functional.pad(contrasts, (0, dimensions - contrasts.shape[1]))
+            points[:, token] = contrasts[cells[:, token].long()]
+        return points
 
     def task(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The encoder's features and labels. Without a target, every label is the same."""

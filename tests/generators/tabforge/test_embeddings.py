@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from tabpfn import TabPFNClassifier
@@ -7,6 +9,7 @@ from tabpfn.preprocessing import PreprocessorConfig
 
 from bench.errors import BenchError
 from bench.generators.embedded import model_path
+from bench.generators.tabforge import embeddings
 from bench.generators.tabforge.embeddings import FrozenEncoder, leave_one_fold_out
 
 CLASSIFIER = "tabpfn-v2.5-classifier-v2.5_default.ckpt"
@@ -61,6 +64,19 @@ def test_each_column_keeps_its_token_though_constant(tmp_path, write_tabpfn, arc
     assert tokens.isfinite().all()
 
 
+@pytest.mark.parametrize("role", ["classifier", "regressor"])
+@pytest.mark.parametrize(("is_scrambled", "equal_rows"), [(False, 0), (True, 0), (False, 25)])
+def test_the_tiled_tokens_are_the_librarys(role, is_scrambled, equal_rows, monkeypatch):
+    monkeypatch.setattr(embeddings, "computes_in_bfloat16", lambda device: False)
+    x, y = task()
+    x[:equal_rows, 1] = 0.0
+    encoder = FrozenEncoder(model_path(role), role, 4, "cpu")
+    if is_scrambled:
+        encoder.scramble()
+    expected = encoder.tokens(x[:20], y, x[20:])
+    torch.testing.assert_close(encoder.read(x[:20], y)(x[20:]), expected, atol=1e-3, rtol=0)
+
+
 def test_a_depth_that_the_encoder_lacks_is_refused(released):
     with pytest.raises(BenchError, match="encoder_layers must be at most 3"):
         FrozenEncoder(released / CLASSIFIER, "classifier", 12, "cpu")
@@ -70,6 +86,9 @@ def test_a_depth_that_the_encoder_lacks_is_refused(released):
 def test_no_row_is_its_own_context_and_validation_rows_never_are(known, folds, most):
     class Spy:
         width = 1
+
+        def read(self, context, labels):
+            return partial(self.tokens, context, labels)
 
         def tokens(self, context, labels, queries):
             rows = set(context[:, 0].tolist())

@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.torch import load_file
 from tabpfn.model_loading import ModelSource
 
-from bench.errors import BenchError
+from bench.errors import BenchError, Unavailable
 from bench.generators.tabforge import TabForge, TabForgeMini
 from bench.generators.tabforge.embeddings import FrozenEncoder
+from bench.generators.tabforge.fitting import LOSS_ROWS
 from bench.generators.tabforge.releases import ENCODERS
 from bench.neighbours import Index
 from bench.registry.lookup import choose, resolve_generators
@@ -62,6 +64,7 @@ def test_tabforge_fits_from_files_in_the_released_formats(released, target):
     [
         {"pretrained": False},
         {"pretrained": False, "components": 0},
+        {"pretrained": False, "components": 1},
         {"encoder_layers": 1},
         {"decoder_layers": 0},
         {"decoder_layers": 3},
@@ -92,7 +95,7 @@ def test_embeddings_are_cached_and_sampling_needs_no_encoder(tmp_path, monkeypat
     fitted_on(brief(), table, "label", cache=tmp_path)
     fitted_on(brief(pretrained=False, encoder="scrambled"), table, "label", cache=tmp_path)
     assert len(list(tmp_path.iterdir())) == 2
-    monkeypatch.delattr(FrozenEncoder, "tokens")
+    monkeypatch.delattr(FrozenEncoder, "read")
     notes = {}
     again = fitted_on(brief(), table, "label", cache=tmp_path, notes=notes)
     assert again.sample(20, 0).equals(expected)
@@ -111,6 +114,19 @@ def test_embeddings_are_cached_and_sampling_needs_no_encoder(tmp_path, monkeypat
 def test_options_that_do_not_fit_the_weights_are_refused(options, message):
     with pytest.raises(BenchError, match=message):
         fitted_on(brief(**options), dependent_table(40), "label")
+
+
+def test_a_wide_table_is_declined_before_any_weights_are_read(monkeypatch):
+    monkeypatch.delattr(FrozenEncoder, "__init__")
+    with pytest.raises(Unavailable, match=r"at most 4 columns.*max_columns"):
+        fitted_on(brief(max_columns=4), dependent_table(40), "label")
+
+
+def test_only_the_rows_that_the_fit_reads_are_embedded(tmp_path):
+    generator = brief(denoiser_steps=5, batch_size=8, context_rows=16)
+    fitted_on(generator, dependent_table(4000), "label", cache=tmp_path)
+    (stored,) = tmp_path.iterdir()
+    assert len(load_file(stored)["embeddings"]) == 5 * 8 + LOSS_ROWS
 
 
 def test_a_backbone_of_another_width_is_refused(released):

@@ -9,8 +9,9 @@ from bench.errors import BenchError
 from bench.generators.tabforge.backbone import Backbone, Sizes, read_backbone
 from bench.generators.tabforge.networks import HEAD_GAIN, Components, Detokeniser, WholeTokens
 from bench.toolkit.neural.diffusion import Denoiser, noise_levels, solve
+from bench.toolkit.neural.weights import save_tensors
 
-SMALL = Sizes(16, 1, 2, 1, 1, 2, 1, components=2)
+SMALL = Sizes(16, 1, 2, 1, 1, 2, 1, components=2, projected_width=8)
 
 
 def test_the_default_sizes_have_the_released_weight_counts():
@@ -90,6 +91,20 @@ def test_a_saved_backbone_comes_back_the_same(tmp_path):
     again = read_backbone(tmp_path / "a.safetensors")
     assert again.sizes == SMALL
     torch.testing.assert_close(again.state_dict(), backbone.state_dict())
+
+
+def test_sampling_starts_from_the_latents_covariance_plus_the_noise():
+    torch.manual_seed(0)
+    flat = torch.randn(200, 6) @ torch.randn(6, 6) / 4
+    start = Components(Backbone(SMALL), flat.view(-1, 3, 2)).noise(50_000, 0.5).flatten(1)
+    expected = flat.T @ flat / len(flat) + 0.25 * torch.eye(6)
+    torch.testing.assert_close(start.T.cov(), expected, atol=0.02, rtol=0)
+
+
+def test_a_backbone_of_the_earlier_design_is_refused_with_the_fix(tmp_path):
+    save_tensors({}, tmp_path / "old.safetensors", sizes='{"components": 4}')
+    with pytest.raises(BenchError, match="bench pretrain backbone"):
+        read_backbone(tmp_path / "old.safetensors")
 
 
 class WritesAFile:
