@@ -221,11 +221,11 @@ class Cdtd(shared.TableDiffusion):
         """No early stopping: as one type's schedule moves, so does the other type's loss."""
         return replace(super().plan(), keep_best=False)
 
-    def build(self, data: Rows, width: int) -> shared.TableModel:
-        return self.diffusion(data, self.encoder.sizes, width)
+    def build(self, data: Rows, width: int, depth: int) -> shared.TableModel:
+        return self.diffusion(data, self.encoder.sizes, width, depth)
 
-    def diffusion(self, data: Rows, sizes: list[int], width: int) -> Model:
+    def diffusion(self, data: Rows, sizes: list[int], width: int, depth: int) -> Model:
         path = self.plan().steps * self.learning_rate
         pace = 1.0 if self.preset == "paper" else min(1 + SCHEDULE_PATH / (path + 1e-9), 100.0)
         warp = Timewarp(data[0].shape[1], len(sizes), self.timewarp, self.low_noise_weight, pace)
-        return Model(data, sizes, warp, width, self.depth, self.sampling_steps)
+        return Model(data, sizes, warp, width, depth, self.sampling_steps)

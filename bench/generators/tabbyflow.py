@@ -101,9 +101,9 @@ class TabbyFlow(shared.TableDiffusion):
     paper_epochs = 8000
     check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         sizes = self.encoder.sizes
         network = Network(
-            data[0].shape[1], sizes, width, self.depth, self.layers, self.factor, self.span
+            data[0].shape[1], sizes, width, depth, self.layers, self.factor, self.span
         )
         return Model(data, sizes, network, self.anneal, self.sampling_steps)

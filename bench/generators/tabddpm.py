@@ -165,8 +165,8 @@ class TabDdpm(shared.TableDiffusion):
 
     check_options: ClassVar[dict[str, Any]] = {"steps": 20, "width": 32, "timesteps": 10}
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         schema = self.encoder.schema
         names = [column.name for column in schema.categorical]
         label = names.index(schema.target) if schema.target in names and len(schema) > 1 else None
-        return Model(data, self.encoder.sizes, label, width, self.depth, self.timesteps)
+        return Model(data, self.encoder.sizes, label, width, depth, self.timesteps)

@@ -273,10 +273,10 @@ class TabDiff(shared.TableDiffusion):
     takes_hook = True
     check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         sizes = self.encoder.sizes
         network = Network(
-            data[0].shape[1], sizes, width, self.depth, self.layers, self.factor, self.span
+            data[0].shape[1], sizes, width, depth, self.layers, self.factor, self.span
         )
         weights = (self.numerical_weight, self.categorical_weight)
         return Model(data, sizes, network, weights, self.anneal, self.sampling_steps, self.focus)

@@ -187,7 +187,7 @@ class TabNat(shared.TableDiffusion):
     takes_hook = True
     check_options: ClassVar[dict[str, Any]] = {"steps": 12, "width": 32, "sampling_steps": 6}
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         sizes = self.encoder.sizes
         if len(sizes) > MOST_CATEGORICAL and self.preset != "paper":
             raise Unavailable(
@@ -200,5 +200,5 @@ class TabNat(shared.TableDiffusion):
             tokens, token_width, self.layers, self.heads, self.factor, self.buffers
         )
         return Model(
-            data, sizes, transformer, width, self.depth, self.sampling_steps, self.turns, self.focus
+            data, sizes, transformer, width, depth, self.sampling_steps, self.turns, self.focus
         )

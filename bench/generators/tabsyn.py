@@ -260,7 +260,7 @@ class TabSyn(shared.TableDiffusion):
     }
     model: Model
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         token_width = self.heads * math.ceil(self.token_width / self.heads)
         autoencoder = Autoencoder(
             data[0].shape[1],
@@ -271,7 +271,7 @@ class TabSyn(shared.TableDiffusion):
             self.factor,
             self.span,
         )
-        return Model(autoencoder, width, self.depth, self.sampling_steps, self.focus)
+        return Model(autoencoder, width, depth, self.sampling_steps, self.focus)
 
     def fit_weights(self, data: Rows, held_out: Rows, context: Context) -> float:
         self._fit_autoencoder(data, held_out, context)

@@ -74,12 +74,12 @@ class TabCascade(cdtd.Cdtd):
     base_steps = 400
     check_options: ClassVar[dict[str, Any]] = {**cdtd.Cdtd.check_options, "flow_steps": 4}
 
-    def build(self, data: Rows, width: int) -> Model:
+    def build(self, data: Rows, width: int, depth: int) -> Model:
         # Groups have no order, so a small table cannot show how many of them relate.
         sized = min(max(round(math.log2(self._rows / shared.SMALL_TABLE)), 2), 6)
         groups = Groups(self.encoder.marginals, self.tree_depth or sized)
         sizes = [*groups.sizes, *self.encoder.sizes]
-        coarse = self.diffusion((data[0][:, :0], coarse_rows(groups, *data)), sizes, width)
+        coarse = self.diffusion((data[0][:, :0], coarse_rows(groups, *data)), sizes, width, depth)
         flow_width = max(1, round(FLOW_WIDTH_SHARE * width))
-        flow = Flow(groups, sizes, flow_width, self.depth) if groups.sizes else None
+        flow = Flow(groups, sizes, flow_width, depth) if groups.sizes else None
         return Model(groups, coarse, flow, self.flow_steps)

@@ -32,7 +32,7 @@ from bench.toolkit.neural.weights import train_or_load
 SMALL_TABLE = 300
 """The training rows for which `TableDiffusion.base_steps` is stated."""
 LARGE_TABLE = 5000
-"""From this many training rows, networks are wider and batches larger."""
+"""From this many training rows, networks and batches are larger."""
 VALIDATION_DRAWS = 1024
 PATIENCE = 5
 
@@ -48,7 +48,8 @@ def width_option(paper: int) -> Option:
 
 
 def depth_option(paper: int) -> Option:
-    return Option(4, "Hidden layers of the denoising MLP.", quick=2, paper=paper, low=1)
+    about = "Hidden layers of the denoising MLP; by default sized from the table."
+    return Option(None, about, kind=int, quick=2, paper=paper, low=1)
 
 
 def batch_option(paper: int, search: Sequence[int] | None = None) -> Option:
@@ -116,6 +117,7 @@ class TableDiffusion(NetworkGenerator):
     weight_decay: Option
     ema: Option
     width: Option
+    depth: Option
     encoder: QuantileEncoder
     model: TableModel
 
@@ -129,7 +131,7 @@ class TableDiffusion(NetworkGenerator):
     reuses_weights = False
     """Set it before `fit` to share weights through `context.cache`. The time is then no fit's."""
 
-    def build(self, data: Rows, width: int) -> TableModel:
+    def build(self, data: Rows, width: int, depth: int) -> TableModel:
         """An untrained model, on the CPU like `data`."""
         raise NotImplementedError
 
@@ -144,7 +146,8 @@ class TableDiffusion(NetworkGenerator):
         data: Rows = self.encoder.encode(table.iloc[copies], rng)
         held_out: Rows = self.encoder.encode(context.validation, rng)
         with seeded(context.seed, "cpu"):
-            self.model = self.build(data, self.width or self._sized_width(data))
+            depth = self.depth or (3 if self._rows < LARGE_TABLE else 4)
+            self.model = self.build(data, self.width or self._sized_width(data), depth)
         for part in self.model.modules():
             if isinstance(part, TimeMlp):
                 part.is_rough = self.preset != "paper"
@@ -182,7 +185,9 @@ class TableDiffusion(NetworkGenerator):
         elif self.preset == "paper" and self.paper_epochs:
             steps = self.paper_epochs * math.ceil(self._rows / batch_size)
         else:
-            growth = min(max(self._rows / SMALL_TABLE, 0.1), 50) ** 0.75
+            growth = min(max(self._rows / SMALL_TABLE, 0.1), 50) ** 0.6
+            # Far from memorising, a large table repays more steps.
+            growth *= min(max(self._rows / LARGE_TABLE, 1), 3) ** 0.6
             steps = round(self.base_steps * growth)
         return Plan(
             steps,
