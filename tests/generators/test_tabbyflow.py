@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from bench.generators.tabbyflow import Model
-from bench.generators.tabdiff import Network
+from bench.generators.tabdiff.network import Network
 
 
 @pytest.fixture

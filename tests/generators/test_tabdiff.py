@@ -4,15 +4,9 @@ import pytest
 import torch
 from scipy import stats
 
-from bench.generators.tabdiff import (
-    Model,
-    Network,
-    Schedules,
-    TabDiff,
-    draw_masks,
-    draw_turns,
-    log_sigma_density,
-)
+from bench.generators.tabdiff import Model, TabDiff
+from bench.generators.tabdiff.network import Network
+from bench.generators.tabdiff.schedules import Schedules, draw_masks, draw_turns, log_sigma_density
 from bench.toolkit.neural.diffusion import unguided
 from tests.tables import dependent_table, fitted_on
 

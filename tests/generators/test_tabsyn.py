@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.distributions import Normal
 
-from bench.generators.tabsyn import Beta, TabSyn, kl_divergence
+from bench.generators.tabsyn import TabSyn
+from bench.generators.tabsyn.autoencoder import Beta, kl_divergence
 from tests.tables import dependent_table, fitted_on
 
 

@@ -4,16 +4,22 @@ import math
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
+from bench.generators.tabdiff.network import Network
+from bench.generators.tabdiff.schedules import (
+    INITIAL_RHO,
+    Schedules,
+    draw_masks,
+    draw_turns,
+    log_sigma_density,
+    uniform_like,
+)
 from bench.registry.options import Option, Range
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
 from bench.toolkit.neural.diffusion import (
-    RHO,
     SIGMA_MAX,
-    SIGMA_MIN,
     Hook,
     Strides,
     churn_for,
@@ -22,21 +28,15 @@ from bench.toolkit.neural.diffusion import (
     unguided,
 )
 from bench.toolkit.neural.encoders import Blocks
-from bench.toolkit.neural.layers import TimeMlp
-from bench.toolkit.neural.narrow import NarrowTransformer
 from bench.toolkit.neural.table_diffusion import column_mean
-from bench.toolkit.neural.tokens import Detokeniser, Tokeniser
 
-TOKEN_WIDTH = 4
-INITIAL_RHO = 12.0
-MASK_FLOOR, MASK_SPAN = 1e-5, 0.99899
-MASK_TEMPERATURE = 0.01
 EARLIEST_TIME = 0.01
 """In training. It bounds the weight m′/m of a masked cell."""
 TRAINING_FOCUS, SAMPLING_FOCUS = 0.7, 0.5
 FAINT_SIGMA, RARE_MASKS = 0.15, 0.3
 """Below these, a focused loss fades. There its gradient is mostly noise, which drowns the rest."""
 LOUD_SIGMA = 5.0
+"""Above it, the validation loss fades too."""
 
 
 def towards_middle(uniform: Tensor, focus: float) -> Tensor:
@@ -45,90 +45,9 @@ def towards_middle(uniform: Tensor, focus: float) -> Tensor:
     return uniform + focus * (2 * math.pi * uniform).sin() / (2 * math.pi)
 
 
-def audibility(sigma: Tensor) -> Tensor:
+def noise_weight(sigma: Tensor) -> Tensor:
     variance = sigma.detach().square()
     return variance / (variance + FAINT_SIGMA**2)
-
-
-def power_mean(time: Tensor, rho: Tensor | float) -> Tensor:
-    """σ(t), from SIGMA_MIN at t = 0 to SIGMA_MAX at t = 1."""
-    low, high = SIGMA_MIN ** (1 / rho), SIGMA_MAX ** (1 / rho)
-    return (low + time * (high - low)) ** rho
-
-
-def log_sigma_density(sigma: Tensor, rho: Tensor | float) -> Tensor:
-    """dt / d ln σ under `power_mean`."""
-    return sigma ** (1 / rho) / (rho * (SIGMA_MAX ** (1 / rho) - SIGMA_MIN ** (1 / rho)))
-
-
-class Schedules(nn.Module):
-    """A learnt schedule for each column. Times are (rows, 1) and results (rows, columns)."""
-
-    def __init__(self, numerical: int, categorical: int) -> None:
-        super().__init__()
-        self.raw_rho = nn.Parameter(torch.full((numerical,), INITIAL_RHO - 5))
-        self.raw_power = nn.Parameter(torch.full((categorical,), -6.0))
-
-    def rho(self) -> Tensor:
-        return 5 + functional.softplus(self.raw_rho)
-
-    def sigma(self, time: Tensor) -> Tensor:
-        return power_mean(time, self.rho())
-
-    def masking(self, time: Tensor) -> tuple[Tensor, Tensor]:
-        """The chance m(t) that a cell is masked, and m′(t)."""
-        power = 1 + functional.softplus(self.raw_power)
-        chance = MASK_SPAN * time**power + MASK_FLOOR
-        return chance, MASK_SPAN * power * time ** (power - 1)
-
-    def raised(self, time: Tensor, churn: float) -> Tensor:
-        """The first time at which some column's σ has grown by the factor 1 + `churn`."""
-        rho = self.rho()
-        if not len(rho):
-            return time
-        growth = (1 + churn) ** (1 / rho) - 1
-        gain = rho * log_sigma_density(self.sigma(time), rho) * growth
-        return (time + gain.amin(1, keepdim=True)).clamp(max=1)
-
-
-def draw_masks(chance: Tensor) -> Tensor:
-    """0 or 1 by straight-through Gumbel-softmax, so that the schedule receives a gradient."""
-    margin = chance.logit() + torch.rand_like(chance).logit(1e-7)
-    soft = (margin / MASK_TEMPERATURE).sigmoid()
-    return (margin > 0).float() + (soft - soft.detach())
-
-
-class Network(nn.Module):
-    """Tokens pass through a transformer, an MLP over the whole row, and a second transformer."""
-
-    def __init__(
-        self,
-        numerical: int,
-        sizes: list[int],
-        width: int,
-        depth: int,
-        layers: int,
-        factor: int,
-        span: int = 0,
-    ) -> None:
-        super().__init__()
-        columns = [1] * numerical + sizes
-        self.numerical, flat = numerical, len(columns) * TOKEN_WIDTH
-        self.tokeniser = Tokeniser(columns, TOKEN_WIDTH)
-        nn.init.zeros_(self.tokeniser.bias)
-        self.mask_tokens = nn.Parameter(torch.zeros(len(columns), TOKEN_WIDTH))
-        self.encoder, self.decoder = (
-            NarrowTransformer(len(columns), TOKEN_WIDTH, layers, 1, factor, span) for _ in range(2)
-        )
-        self.mlp = TimeMlp(flat, flat, width, depth)
-        self.heads = Detokeniser(columns, TOKEN_WIDTH)
-        self.floats_per_row = max(width, self.encoder.floats_per_row, sum(columns))
-
-    def forward(self, features: Tensor, masked: Tensor, time: Tensor) -> Tensor:
-        masked = functional.pad(masked, (self.numerical, 0))[:, :, None]
-        tokens = self.encoder(self.tokeniser(features).lerp(self.mask_tokens, masked))
-        mixed = self.mlp(tokens.flatten(1), power_mean(time[:, 0], RHO).log() / 4)
-        return self.heads(self.decoder(mixed.view_as(tokens)))
 
 
 class Model(shared.TableModel):
@@ -183,7 +102,7 @@ class Model(shared.TableModel):
         errors, entropies = self.cell_losses(numbers, codes, time)
         chance, rate = self.schedules.masking(time)
         if self.is_focused:
-            errors = errors * audibility(self.schedules.sigma(time))
+            errors = errors * noise_weight(self.schedules.sigma(time))
             # Any function of the chance alone leaves the loss the same under every schedule.
             chance = chance + RARE_MASKS
         bound = column_mean(entropies * rate / chance)
@@ -199,7 +118,7 @@ class Model(shared.TableModel):
         odds = log_sigma_density(sigma, INITIAL_RHO) / log_sigma_density(
             sigma, self.schedules.rho()
         )
-        middle = 2 * audibility(sigma) / (1 + (sigma / LOUD_SIGMA).square())
+        middle = 2 * noise_weight(sigma) / (1 + (sigma / LOUD_SIGMA).square())
         return torch.cat([errors * odds * middle, 2 * entropies * rate], 1).mean()
 
     def draw(self, rows: int, hook: Hook = unguided) -> Rows:
@@ -216,7 +135,7 @@ class Model(shared.TableModel):
             sigma, chance = schedules.sigma(time), schedules.masking(time)[0]
             added = (sigma.square() - sigmas[at].square()).clamp(min=0).sqrt()
             numbers = numbers + added * torch.randn_like(numbers)
-            masked |= _uniform(masked) * (1 - chances[at]) > 1 - chance
+            masked |= uniform_like(masked) * (1 - chances[at]) > 1 - chance
             clean, logits = self._evaluate(
                 hook, at + 1, numbers, codes, masked.float(), time, sigma
             )
@@ -237,16 +156,6 @@ class Model(shared.TableModel):
             return clean
 
         return hook(denoise, numbers, step, self.sampling_steps), logits[0]
-
-
-def draw_turns(codes: Tensor) -> Tensor:
-    """The chance of a mask at which each cell is revealed: uniform, but evenly spaced within a row.
-    Cells that share a step are drawn independently, which loses what ties them."""
-    return (_uniform(codes).argsort(stable=True) + _uniform(codes[:, :1])) / codes.shape[1]
-
-
-def _uniform(like: Tensor) -> Tensor:
-    return torch.rand_like(like, dtype=torch.float32)
 
 
 class TabDiff(shared.TableDiffusion):

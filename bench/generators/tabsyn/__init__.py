@@ -7,151 +7,21 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from bench.generators.tabsyn.autoencoder import Autoencoder, Beta
+from bench.generators.tabsyn.denoiser import LATENT_SCALE, LatentDenoiser, rotated
 from bench.registry.contract import Context
 from bench.registry.options import Option, Range
 from bench.toolkit.neural import table_diffusion as shared
 from bench.toolkit.neural.base import Rows, decay_option
 from bench.toolkit.neural.diffusion import (
-    LOG_SIGMA,
-    Denoiser,
     Hook,
     generate,
-    preconditioning,
     unguided,
 )
-from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.layers import TimeMlp
-from bench.toolkit.neural.narrow import NarrowTransformer
-from bench.toolkit.neural.table_diffusion import column_mean
-from bench.toolkit.neural.tokens import Detokeniser, FeatureVectors, Tokeniser
 from bench.toolkit.neural.training import Plan, Update, mean_loss, rows_at_once, train
 
-LATENT_SCALE = 0.5
-INITIAL_LOG_VARIANCE = -4.0
 AUTOENCODER_SHARE = 0.3
-LEAST_DEVIATION = 0.01
-
-
-def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """From N(0, 1), for each latent dimension."""
-    return (mean.square() + log_variance.exp() - 1 - log_variance) / 2
-
-
-class Beta:
-    """The weight of the KL term, lowered whenever the reconstruction stops improving."""
-
-    def __init__(self, high: float, low: float, decay: float) -> None:
-        self.value, self._low, self._decay, self._best = high, min(low, high), decay, math.inf
-
-    def observe(self, reconstruction: float) -> float:
-        if reconstruction >= self._best:
-            self.value = max(self._low, self.value * self._decay)
-        self._best = min(self._best, reconstruction)
-        return reconstruction
-
-
-class Autoencoder(nn.Module):
-    def __init__(
-        self,
-        numerical: int,
-        sizes: list[int],
-        width: int,
-        layers: int,
-        heads: int,
-        factor: int,
-        span: int,
-    ) -> None:
-        super().__init__()
-        self.columns = columns = [1] * numerical + sizes
-        self.numerical, self.levels, self.shape = numerical, Blocks(sizes), (len(columns), width)
-        self.tokeniser, self.heads = Tokeniser(columns, width), Detokeniser(columns, width)
-        self.mean, self.log_variance, self.decoder = (
-            NarrowTransformer(len(columns), width, layers, heads, factor, span) for _ in range(3)
-        )
-        self.floats_per_row = max(self.mean.floats_per_row, sum(columns))
-        self._start_near_identity()
-
-    @torch.no_grad()
-    def _start_near_identity(self) -> None:
-        """Heads that invert the tokeniser save most of the steps that a random start needs."""
-        self.tokeniser.bias.zero_()
-        self.heads.vectors.copy_(self.tokeniser.vectors)
-        self.heads.vectors[: self.numerical] /= self.shape[1]
-
-    def tokens(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        return self.tokeniser(torch.cat([numbers, self.levels.one_hot(codes)], 1))
-
-    def encode(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        return self.mean(self.tokens(numbers, codes))
-
-    def decode(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Numbers and logits."""
-        numbers, logits = self.heads(self.decoder(latents)).tensor_split([self.numerical], 1)
-        return numbers, logits
-
-    def loss(self, numbers: Tensor, codes: Tensor, beta: float = 0.0) -> Tensor:
-        tokens = self.tokens(numbers, codes)
-        mean = self.mean(tokens)
-        log_variance = self.log_variance(tokens) - tokens + INITIAL_LOG_VARIANCE
-        found, logits = self.decode(mean + (log_variance / 2).exp() * torch.randn_like(mean))
-        return (
-            column_mean((found - numbers).square())
-            + column_mean(self.levels.cross_entropy(logits, codes))
-            + beta * kl_divergence(mean, log_variance).mean()
-        )
-
-
-class LatentDenoiser(Denoiser):
-    """A token lies near its level's point, or near a line if it is a number's. A plain network is
-    slow to learn such thin shapes, and draws levels at the wrong rates until it has. This one
-    corrects the ideal denoiser of each token's Gaussian mixture, and so learns only dependence."""
-
-    log_shares: Tensor
-    within: Tensor
-    """Each entry's deviation about its component. Tokens come on the principal axes of that."""
-    overall: Tensor
-
-    def __init__(self, network: TimeMlp, columns: list[int], is_focused: bool) -> None:
-        super().__init__(network, LATENT_SCALE, None if is_focused else LOG_SIGMA)
-        size = network.inward.in_features
-        token_width = size // len(columns)
-        self.components = Blocks(columns)
-        self.means = FeatureVectors(columns, token_width, 0.0).requires_grad_(False)
-        self.register_buffer("log_shares", torch.zeros(sum(columns)))
-        for name in ("within", "overall"):
-            self.register_buffer(name, torch.full((size,), LATENT_SCALE))
-
-    def fit_mixtures(self, tokens: Tensor, components: Tensor) -> Tensor:
-        """`components` numbers each cell's. Returns the axes on which it then expects tokens."""
-        owners, places = self.components.owner, components + self.components.offsets
-        counts = torch.bincount(places.flatten(), minlength=len(owners)).clamp(min=1)
-        # On the CPU, since a GPU would add in no fixed order.
-        sums = torch.zeros(self.means.vectors.shape).index_add_(
-            0, places.flatten().cpu(), tokens.flatten(0, 1).cpu()
-        )
-        means = sums.to(tokens.device) / counts[:, None]
-        rest = (tokens - means[places]).transpose(0, 1)
-        variances, axes = torch.linalg.eigh((rest.mT @ rest).double() / len(tokens))
-        axes = axes.float()
-        self.means.vectors.copy_((means[:, None] @ axes[owners])[:, 0])
-        self.log_shares.copy_(counts.log())
-        self.within.copy_(variances.flatten().clamp(min=LEAST_DEVIATION**2).sqrt())
-        self.overall.copy_(_rotated(tokens, axes).square().mean(0).sqrt().maximum(self.within))
-        return axes
-
-    def deviations(self) -> Tensor:
-        return self.overall
-
-    def forward(self, noisy: Tensor, sigma: Tensor, *condition: Tensor) -> Tensor:
-        spread, means = sigma[:, None], self.means
-        output = self.network(preconditioning(spread, self.scale)[2] * noisy, sigma.log() / 4)
-        c_skip, c_out, c_in = preconditioning(spread, self.within)
-        table = means.block_diagonal(means.vectors)
-        squares = means.block_diagonal(means.vectors.square())
-        precision = c_in.square()
-        logits = table.read(noisy * precision + output) - squares.read(precision) / 2
-        centres = table.embed(self.components.softmax(logits + self.log_shares))
-        return centres.lerp(noisy, c_skip) + c_out * output
 
 
 class Model(shared.TableModel):
@@ -185,7 +55,7 @@ class Model(shared.TableModel):
         return torch.cat([self.autoencoder.encode(*batch) for batch in batches])
 
     def latents(self, tokens: Tensor) -> Tensor:
-        return _rotated((tokens - self.centre) / self.spread, self.axes)
+        return rotated((tokens - self.centre) / self.spread, self.axes)
 
     def standardise(self, tokens: Tensor, codes: Tensor) -> None:
         """Centre each token, give it the denoiser's scale, and find the principal axes."""
@@ -198,7 +68,7 @@ class Model(shared.TableModel):
         )
 
     def decode(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        tokens = _rotated(latents, self.axes.mT).view(-1, *self.centre.shape)
+        tokens = rotated(latents, self.axes.mT).view(-1, *self.centre.shape)
         return self.autoencoder.decode(tokens * self.spread + self.centre)
 
     def draw(self, rows: int, hook: Hook = unguided) -> Rows:
@@ -207,11 +77,6 @@ class Model(shared.TableModel):
             generate(self.denoiser, noise, self.sampling_steps, hook=hook)
         )
         return numbers, self.autoencoder.levels.argmax(logits)
-
-
-def _rotated(rows: Tensor, axes: Tensor) -> Tensor:
-    groups = rows.reshape(len(rows), len(axes), -1).transpose(0, 1)
-    return (groups @ axes).transpose(0, 1).reshape(len(rows), -1)
 
 
 class TabSyn(shared.TableDiffusion):
