@@ -37,11 +37,6 @@ FARTHEST = 2.0**40 + 2**15
 """Steps from 0 at which a coarse value stops. Wrapped to 16 bits, it is still far from 0."""
 
 
-def nearest(queries: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    squares, positions = Index(reference).search(queries)
-    return np.sqrt(squares), positions
-
-
 class _Tree(NamedTuple):
     """A node comes before its first child's nodes, and those before its second child's."""
 
