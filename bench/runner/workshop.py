@@ -43,7 +43,7 @@ class Workshop:
         if name not in self._generators:
             modules = list(_ALWAYS)
             if model.choice.is_built_in:
-                modules.append("torch" if model.choice.may_use_gpu else "numba")
+                modules += ["torch", "numba"] if model.choice.may_use_gpu else ["numba"]
             self._generators[name] = Worker(
                 self._forker,
                 self._stop,
