@@ -61,8 +61,10 @@ def measured(make: Callable[[], pd.DataFrame], scorer: Scorer) -> dict[str, floa
     start = time.process_time()
     table = make()
     seconds = time.process_time() - start
-    scores = scorer.score(table, ["shape", "global_utility"])
-    return {"seconds": seconds, **{name: score.value for name, score in scores}}
+    scores = dict(scorer.score(table, ["shape", "global_utility"]))
+    if reasons := [score.reason for score in scores.values() if score.value is None]:
+        raise SystemExit(f"The table could not be scored: {reasons[0]}")
+    return {"seconds": seconds, **{name: score.value for name, score in scores.items()}}
 
 
 def main() -> None:

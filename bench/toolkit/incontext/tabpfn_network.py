@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from tabpfn.architectures.tabpfn_v2_5 import TabPFNV2p5
-from tabpfn.model_loading import load_model
+from tabpfn.model_loading import _get_built_model_cache_size, load_model
 from torch import Tensor
 
 from bench.toolkit.incontext import Role
@@ -27,7 +27,7 @@ def load_own_copy(path: Path, role: Role) -> tuple[Any, Any]:
     """A network and its criterion, free to be altered: the library may share the ones it loads."""
     with refusing_bad(path):
         model, criterion, *_ = load_model(path=path, estimator_type=role)
-    return deepcopy((model, criterion))
+    return deepcopy((model, criterion)) if _get_built_model_cache_size() else (model, criterion)
 
 
 class Network:

@@ -11,12 +11,13 @@ LARGEST_SCORE = 100
 
 
 class Tokeniser:
-    """Scales rows as one context's are, in which no input is constant. Tokens are (rows, columns,
-    width), with a column for each group of features and the target's last."""
+    """Scales rows as one context's are. Tokens are (rows, columns, width), with a column for each
+    group of features and the target's last. Unlike the library, it keeps a constant feature."""
 
     def __init__(self, model: Any, inputs: Tensor, labels: Tensor) -> None:
         self._model, self._inputs, self._labels = model, inputs, labels
-        self._mean, self._spread = inputs.mean(0), inputs.std(0) + torch.finfo(inputs.dtype).eps
+        self._mean, spread = inputs.mean(0), inputs.std(0)
+        self._spread = torch.where(spread > 0, spread, 1) + torch.finfo(inputs.dtype).eps
         features, self._group = inputs.shape[1], model.features_per_group
         self._padding = -features % self._group
         self.columns = (features + self._padding) // self._group + 1
