@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -14,6 +15,7 @@ from bench.toolkit.neural.diffusion import Hook, stratified_uniform, unguided
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.layers import TimeMlp
 from bench.toolkit.neural.table_diffusion import column_mean
+from bench.toolkit.neural.training import Plan
 
 _TINY = 1e-30
 
@@ -60,6 +62,8 @@ class Model(shared.TableModel):
     """`label` is the position among the codes of the class, which is a condition, not diffused."""
 
     class_shares: Tensor
+    noiseless = 0.0
+    """The share of the steps, at the end of sampling, that add no noise to the numbers."""
 
     def __init__(
         self, data: Rows, sizes: list[int], label: int | None, width: int, depth: int, steps: int
@@ -143,7 +147,8 @@ class Model(shared.TableModel):
             noisy, time = levels.one_hot(codes), step / self.timesteps
             _, clean, estimate = self.predict(numbers, noisy, time, alpha * kept_before, condition)
             mean, variance = gaussian_posterior(numbers, clean, alpha, kept_before)
-            numbers = mean + variance.sqrt() * torch.randn_like(mean)
+            spread = variance.sqrt() * (time > self.noiseless)
+            numbers = mean + spread * torch.randn_like(mean)
             codes = levels.draw(levels.posterior(noisy, estimate, alpha, kept_before))
         before, after = codes.tensor_split([self.label or 0], 1)
         return numbers, torch.cat([before, label, after], 1)
@@ -154,19 +159,60 @@ class TabDdpm(shared.TableDiffusion):
 
     steps = shared.steps_option(paper=30_000, quick=250, search=Range(1000, 10_000))
     batch_size = shared.batch_option(paper=4096)
-    learning_rate = shared.rate_option(8e-3, paper=2e-3, search=Range(1e-5, 1e-1, log=True))
+    learning_rate = Option(
+        8e-3,
+        "Peak learning rate.",
+        paper=2e-3,
+        low=0,
+        search=Range(2e-3, 2e-2, log=True),
+        paper_search=Range(1e-5, 1e-1, log=True),
+    )
     weight_decay = decay_option()
     ema = shared.ema_option(paper=0.0)
     width = shared.width_option(paper=1024)
     depth = shared.depth_option(paper=5)
     timesteps = Option(
-        200, "Steps of the diffusion.", quick=40, paper=100, low=2, search=Range(10, 1000)
+        200,
+        "Steps of the diffusion.",
+        quick=40,
+        paper=100,
+        low=2,
+        search=Range(30, 200, log=True, cost=0.1),
+        paper_search=Range(10, 1000),
+    )
+    noiseless = Option(
+        0.0,
+        "The share of the steps, at the end of sampling, that add no noise to the numbers.",
+        low=0,
+        high=1,
+        search=Range(0, 0.3),
+        paper_search=None,
+    )
+    early_stop = Option(
+        True,
+        "Keep the weights with the best validation loss, not the last.",
+        search=(True, False),
+        paper_search=None,
     )
 
+    starts = tuple(
+        {"early_stop": False, "noiseless": 0.2, "timesteps": 50, **own}
+        for own in (
+            {"step_factor": 0.5, "noiseless": 0.26},
+            {"weight_decay": 1},
+            {"weight_decay": 1, "learning_rate": 0.016, "step_factor": 2},
+        )
+    )
     check_options: ClassVar[dict[str, Any]] = {"steps": 20, "width": 32, "timesteps": 10}
 
     def build(self, data: Rows, width: int, depth: int) -> Model:
         schema = self.encoder.schema
         names = [column.name for column in schema.categorical]
         label = names.index(schema.target) if schema.target in names and len(schema) > 1 else None
-        return Model(data, self.encoder.sizes, label, width, depth, self.timesteps)
+        model = Model(data, self.encoder.sizes, label, width, depth, self.timesteps)
+        model.noiseless = self.noiseless
+        return model
+
+    def plan(self) -> Plan:
+        plan = super().plan()
+        return plan if self.early_stop else replace(plan, patience=None, keep_best=False)

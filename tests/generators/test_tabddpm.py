@@ -64,3 +64,21 @@ def test_the_validation_loss_does_not_depend_on_the_timesteps():
         for timesteps in (10, 1000)
     }
     assert len(losses) == 1
+
+
+def test_noiseless_steps_draw_the_rows_closer_to_their_trend():
+    fitted = fitted_on(TabDdpm().configure(steps=60, timesteps=10), dependent_table(200))
+    spreads = []
+    for share in (0.0, 0.6):
+        fitted.generator.model.noiseless = share
+        table = fitted.sample(500, 0)
+        spreads.append((table["y"] - table["x"]).std())
+    assert spreads[1] < 0.8 * spreads[0]
+
+
+def test_without_early_stopping_the_last_weights_are_kept():
+    notes = {}
+    generator = TabDdpm().configure(early_stop=False, step_factor=0.5, width=16)
+    fitted_on(generator, dependent_table(40), notes=notes)
+    whole = generator.configure().plan().steps
+    assert notes["kept_step"] == notes["steps"] == pytest.approx(whole / 2, abs=1)

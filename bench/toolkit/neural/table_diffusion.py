@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from bench.errors import BenchError
 from bench.registry.contract import Context
 from bench.registry.options import Option, Range
-from bench.toolkit.neural.base import Network, NetworkGenerator, Rows
+from bench.toolkit.neural.base import Network, NetworkGenerator, Rows, step_factor_option
 from bench.toolkit.neural.diffusion import Hook, unguided
 from bench.toolkit.neural.discrepancy import ROWS, Discrepancy
 from bench.toolkit.neural.encoders import Blocks, QuantileEncoder
@@ -39,7 +39,7 @@ PATIENCE = 5
 
 def steps_option(paper: int | None = None, quick: int = 150, search: Range | None = None) -> Option:
     about = "Training steps, at most; by default sized from the table."
-    return Option(None, about, kind=int, quick=quick, paper=paper, low=1, search=search)
+    return Option(None, about, kind=int, quick=quick, paper=paper, low=1, paper_search=search)
 
 
 def width_option(paper: int) -> Option:
@@ -112,6 +112,7 @@ class TableModel(Network):
 class TableDiffusion(NetworkGenerator):
     """A subclass declares the options below and builds its `TableModel`."""
 
+    step_factor = step_factor_option()
     steps: Option
     learning_rate: Option
     weight_decay: Option
@@ -188,7 +189,7 @@ class TableDiffusion(NetworkGenerator):
             growth = min(max(self._rows / SMALL_TABLE, 0.1), 50) ** 0.6
             # Far from memorising, a large table repays more steps.
             growth *= min(max(self._rows / LARGE_TABLE, 1), 3) ** 0.6
-            steps = round(self.base_steps * growth)
+            steps = max(1, round(self.step_factor * self.base_steps * growth))
         return Plan(
             steps,
             batch_size,
