@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bench.metrics.privacy.verdict import LEVELS, RULES
+from bench.registry.options import OptionValues
 from bench.results.store.records import Trial
 
 MAX_FOLDS = 12
@@ -40,7 +41,7 @@ def best_trial(trials: Sequence[Trial]) -> Trial | None:
 
 @dataclass(frozen=True)
 class Lead:
-    """How far the best of the other trials is ahead of the defaults."""
+    """How far a trial is ahead of the defaults."""
 
     trial: Trial
     gain: float
@@ -53,8 +54,9 @@ class Race:
     """Fits value = the trial's + the fold's + noise, by least squares. A fold that is hard for
     every trial then counts against none, and trials with unequal numbers of folds compare."""
 
-    def __init__(self, trials: Sequence[Trial]) -> None:
+    def __init__(self, trials: Sequence[Trial], starts: Sequence[OptionValues] = ()) -> None:
         """At least one of `trials` has finished."""
+        self._starts = starts
         finished = [trial for trial in trials if trial.state == "ok"]
         self._rows = {trial.number: row for row, trial in enumerate(finished)}
         self._contenders = safest(finished)
@@ -92,27 +94,33 @@ class Race:
         variance = (1 / self._folds[rows]).sum() + apart @ self._covariance @ apart
         return self.noise * math.sqrt(variance)
 
-    @property
-    def _margin(self) -> float:
+    def _margin(self, rivals: int) -> float:
         """The standard errors by which the best of this many equal trials leads (Blom's rule)."""
-        count = max(len(self._contenders), 3)
+        count = max(rivals, 3)
         return float(stdtrit(max(self._freedom, 1), (count - 0.375) / (count + 0.25)))
 
     def ranked(self) -> list[Trial]:
         """The trials with the best verdict, the best first. One with few folds is doubted."""
-        doubt = self._margin * self.noise if self._freedom else 0.0
+        doubt = self._margin(len(self._contenders)) * self.noise if self._freedom else 0.0
         return sorted(
             self._contenders,
             key=lambda trial: self.estimate(trial) + doubt / math.sqrt(len(trial.values)),
         )
 
     def lead(self) -> Lead | None:
-        """None unless the defaults and another trial have the best verdict."""
-        best = next((trial for trial in self.ranked() if trial.number), None)
-        if not (best and self._defaults):
+        """Of the best trial whose gain is beyond chance, or else of the best. None unless the
+        defaults and another trial have the best verdict."""
+        if not (defaults := self._defaults):
             return None
-        gain = self.estimate(self._defaults) - self.estimate(best)
-        return Lead(best, gain, self._margin * self.error(best, self._defaults))
+        leads = [self._lead(trial, defaults) for trial in self.ranked() if trial.number]
+        return next((lead for lead in leads if lead.gain > lead.by_chance), next(iter(leads), None))
+
+    def _lead(self, trial: Trial, defaults: Trial) -> Lead:
+        """Starts were named before the search, so later trials add nothing to their chance."""
+        is_start = trial.options in self._starts
+        margin = self._margin(len(self._starts) + 1 if is_start else len(self._contenders))
+        gain = self.estimate(defaults) - self.estimate(trial)
+        return Lead(trial, gain, margin * self.error(trial, defaults))
 
     def winner(self) -> Trial:
         if lead := self.lead():

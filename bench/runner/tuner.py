@@ -107,7 +107,7 @@ class Tuner:
     def _rank(self) -> None:
         self._winner, self._race = best_trial(self._trials), None
         if self._winner and not self._is_papers:
-            self._race = race = Race(self._trials)
+            self._race = race = Race(self._trials, self._model.starts)
             for trial in self._trials:
                 trial.value = race.estimate(trial) if trial.state == "ok" else None
             self._winner = race.winner()

@@ -69,3 +69,11 @@ def test_a_better_verdict_needs_no_gain_and_a_worse_one_gets_no_fold():
     defaults, safer = trials = trials_of([[0.0], [1.0]])
     defaults.verdict = "moderate"
     assert Race(trials).winner() is safer and not Race(trials).worth_a_fold()
+
+
+def test_many_later_trials_raise_the_bar_but_not_for_a_start():
+    trials = trials_of([[0.0], [-2.0], *[[1.0]] * 40], noise_guess=1.0)
+    trials[1].options = {"named": True}
+    assert Race(trials[:3]).winner().number == 1
+    assert Race(trials).winner().number == 0
+    assert Race(trials, starts=[{"named": True}]).winner().number == 1
