@@ -86,6 +86,15 @@ def test_the_validation_loss_is_the_same_under_other_schedules():
     assert model.validation_loss(*data) == pytest.approx(expected, abs=0.02)
 
 
+def test_a_focused_loss_counts_every_column_alike():
+    def levels_loss(numerical):
+        data = torch.randn(40_000, numerical), (torch.arange(40_000) % 5 == 0).long()[:, None]
+        network = Network(numerical, [2], 8, 1, 1, 1)
+        return Model(data, [2], network, (0.0, 1.0), True, 25, is_focused=True).loss(*data).item()
+
+    assert levels_loss(1) / levels_loss(7) == pytest.approx(4, rel=0.06)
+
+
 def test_the_numerical_loss_fades_over_training():
     model, data = untrained_model(weights=(1.0, 0.0))
     model.anneal(0.75)

@@ -101,12 +101,15 @@ class Model(shared.TableModel):
         time = self.times(stratified_uniform(numbers), focus).clamp(min=EARLIEST_TIME)
         errors, entropies = self.cell_losses(numbers, codes, time)
         chance, rate = self.schedules.masking(time)
+        numerical, categorical = self.weights
         if self.is_focused:
             errors = errors * noise_weight(self.schedules.sigma(time))
             # Any function of the chance alone leaves the loss the same under every schedule.
             chance = chance + RARE_MASKS
+            # Every column counts alike. Otherwise one class column outweighs all the numbers.
+            share = self.numerical / (self.numerical + codes.shape[1])
+            numerical, categorical = 2 * share * numerical, 2 * (1 - share) * categorical
         bound = column_mean(entropies * rate / chance)
-        numerical, categorical = self.weights
         return numerical * self.fading * column_mean(errors) + categorical * bound
 
     def validation_loss(self, numbers: Tensor, codes: Tensor) -> Tensor:

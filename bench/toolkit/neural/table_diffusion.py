@@ -194,7 +194,8 @@ class TableDiffusion(NetworkGenerator):
             steps,
             batch_size,
             checks=min(20, math.ceil(steps / 60)),
-            patience=None if self.preset == "paper" else PATIENCE,
+            # On a large table, a plateau only means that the learning rate has yet to fall.
+            patience=None if self.preset == "paper" or self._rows >= LARGE_TABLE else PATIENCE,
             ema=self.ema,
             warmup=0.03,
             final_rate=0.0,
