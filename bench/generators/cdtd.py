@@ -192,7 +192,7 @@ class Model(shared.TableModel):
 class Cdtd(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(paper=30_000, quick=250)
+    steps = shared.steps_option(paper=30_000, quick=220)
     batch_size = shared.batch_option(paper=4096)
     learning_rate = shared.rate_option(6e-3, paper=1e-3)
     weight_decay = decay_option(search=None)

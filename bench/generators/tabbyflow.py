@@ -84,7 +84,7 @@ class Model(shared.TableModel):
 class TabbyFlow(shared.TableDiffusion):
     version = 2
 
-    steps = shared.steps_option(search=Range(500, 8000, log=True))
+    steps = shared.steps_option(quick=150, search=Range(500, 8000, log=True))
     batch_size = shared.batch_option(paper=4096, search=(256, 512, 1024, 2048, 4096))
     learning_rate = shared.rate_option(8e-3, paper=1e-3, search=Range(1e-4, 3e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))

@@ -157,7 +157,7 @@ class Model(shared.TableModel):
 class TabDdpm(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(paper=30_000, quick=250, search=Range(1000, 10_000))
+    steps = shared.steps_option(paper=30_000, quick=170, search=Range(1000, 10_000))
     batch_size = shared.batch_option(paper=4096)
     learning_rate = Option(
         8e-3,
@@ -174,7 +174,7 @@ class TabDdpm(shared.TableDiffusion):
     timesteps = Option(
         200,
         "Steps of the diffusion.",
-        quick=40,
+        quick=30,
         paper=100,
         low=2,
         search=Range(30, 200, log=True, cost=0.1),

@@ -174,13 +174,13 @@ class TabNat(shared.TableDiffusion):
         1, "Blocks of the encoder, and of the decoder.", paper=3, low=1, search=Range(1, 4)
     )
     heads = Option(2, "Attention heads.", quick=1, paper=4, low=1)
-    head_width = Option(8, "Token width over the number of heads.", quick=16, low=1)
+    head_width = Option(8, "Token width over the number of heads.", quick=12, low=1)
     factor = Option(2, "Feed-forward width over token width.", paper=16, low=1)
     buffers = Option(1, "Learnt tokens that lead the row.", paper=8, low=0)
     sampling_steps = shared.strides_option(quick=10)
     focus = shared.focus_option()
     turns = Option(
-        32, "The most passes that reveal a row; 0 for one a token.", quick=8, paper=0, low=0
+        32, "The most passes that reveal a row; 0 for one a token.", quick=6, paper=0, low=0
     )
 
     paper_epochs = 6000

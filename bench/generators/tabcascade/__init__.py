@@ -51,7 +51,7 @@ def coarse_rows(groups: Groups, numbers: Tensor, codes: Tensor) -> Tensor:
 class TabCascade(cdtd.Cdtd):
     version = 2
 
-    steps = shared.steps_option(paper=30_000, search=Range(500, 8000, log=True))
+    steps = shared.steps_option(paper=30_000, quick=150, search=Range(500, 8000, log=True))
     width = shared.width_option(paper=664)
     timewarp = Option(
         "single", "One noise schedule, or one for each column.", choices=("single", "all")
@@ -71,7 +71,7 @@ class TabCascade(cdtd.Cdtd):
     sampling_steps = Option(40, "Steps for the coarse row.", quick=20, paper=200, low=1)
     flow_steps = Option(25, "Euler steps for the numbers.", quick=8, paper=200, low=1)
 
-    base_steps = 400
+    base_steps = 230
     check_options: ClassVar[dict[str, Any]] = {**cdtd.Cdtd.check_options, "flow_steps": 4}
 
     def build(self, data: Rows, width: int, depth: int) -> Model:

@@ -82,7 +82,7 @@ class Model(shared.TableModel):
 class TabSyn(shared.TableDiffusion):
     version = 3
 
-    steps = shared.steps_option(quick=300, search=Range(1000, 10_000, log=True))
+    steps = shared.steps_option(quick=230, search=Range(1000, 10_000, log=True))
     batch_size = shared.batch_option(paper=4096)
     learning_rate = shared.rate_option(6e-3, paper=1e-3, search=Range(1e-4, 1e-2, log=True))
     weight_decay = decay_option(search=Range(1e-6, 1e-2, log=True))

@@ -37,7 +37,7 @@ VALIDATION_DRAWS = 1024
 PATIENCE = 5
 
 
-def steps_option(paper: int | None = None, quick: int = 150, search: Range | None = None) -> Option:
+def steps_option(paper: int | None = None, quick: int = 120, search: Range | None = None) -> Option:
     about = "Training steps, at most; by default sized from the table."
     return Option(None, about, kind=int, quick=quick, paper=paper, low=1, paper_search=search)
 
