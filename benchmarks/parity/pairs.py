@@ -1,6 +1,7 @@
 """What is compared with what, and with which settings."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sides import Side
 
@@ -9,54 +10,53 @@ from sides import Side
 class Pair:
     ours: Side
     theirs: Side
+    off: Sequence[str] = ()
+    """The departures of ours whose switching off should close the gap."""
+    theirs_changed: Side | None = None
+    """Upstream with a departure of ours switched on, to the same end."""
     repeats: int = 2
-    experiments: dict[str, tuple[Side | None, Side | None]] = field(default_factory=dict)
-    """What should close a gap: a change to our side or to theirs."""
+    longer: dict[str, int] | None = None
+    """The settings that give upstream four times the updates, which it gets on one split."""
+    large_tables: Sequence[str] = ()
+    """Further tables to time, where the small ones take milliseconds."""
 
 
 def synthcity(plugin: str, **settings: object) -> Side:
     return Side("peers:SynthcityPlugin", plugin=plugin, **settings)
 
 
-def on_our_scores(plugin: str, **settings: object) -> dict[str, tuple[None, Side]]:
-    side = Side("peers:SynthcityOnScores", plugin=plugin, **settings)
-    return {"Upstream's network on our scores": (None, side)}
+def on_our_scores(plugin: str, **settings: object) -> Side:
+    return Side("peers:SynthcityOnScores", plugin=plugin, **settings)
 
 
-_TVAE, _CTGAN = Side("tvae", "paper"), Side("ctgan", "paper")
+def small(name: str, **options: object) -> Side:
+    sizes = {"steps": 600, "batch_size": 256, "width": 128, "depth": 3, "learning_rate": 3e-3}
+    return Side(name, "paper", **sizes, **options)
+
+
+def port(plugin: str, **settings: object) -> Side:
+    return Side(
+        "peers:Port", plugin=plugin, steps=600, batch_size=256, width=128, lr=3e-3, **settings
+    )
+
 
 # Where epochs differ, the updates are equal: synthcity and mostlyai set a fifth of the rows aside,
-# and a step of our goggle is two of theirs.
+# and a step of our goggle is two of theirs. Sampling takes equally many evaluations.
 PAIRS = {
-    "smote": Pair(Side("smote"), Side("peers:Smote"), 5),
-    "tabsds": Pair(Side("tabsds"), Side("peers:TabSds"), 5),
-    "cart": Pair(Side("cart"), Side("peers:Synthpop"), 5),
-    "arf": Pair(Side("arf"), Side("peers:Arf"), 3),
-    "copula": Pair(
-        Side("copula"),
-        Side("sdv/copula"),
-        5,
-        {"SciPy's search for the beta": (Side("copula", off=["own_beta_fit"]), None)},
+    "smote": Pair(
+        Side("smote"), Side("peers:Smote"), repeats=5, large_tables=["shipping", "hr", "houses"]
     ),
+    "tabsds": Pair(Side("tabsds"), Side("peers:TabSds"), repeats=5),
+    "cart": Pair(Side("cart"), Side("peers:Synthpop"), repeats=5),
+    "arf": Pair(Side("arf"), Side("peers:Arf"), repeats=3),
+    "copula": Pair(Side("copula"), Side("sdv/copula"), ["own_beta_fit"], repeats=5),
     "tvae": Pair(
-        _TVAE,
-        Side("sdv/tvae"),
-        experiments={
-            "Argmax, their mixture, last weights": (
-                _TVAE.changed("drawn_levels", "own_modes", "schedule"),
-                None,
-            )
-        },
+        Side("tvae", "paper"), Side("sdv/tvae"), ["drawn_levels", "own_modes", "schedule"]
     ),
     "ctgan": Pair(
-        _CTGAN,
+        Side("ctgan", "paper"),
         Side("sdv/ctgan"),
-        experiments={
-            "Their start, conditions, mixture and last weights": (
-                _CTGAN.changed("own_modes", "schedule", "ctgan_start", "true_frequencies"),
-                None,
-            )
-        },
+        ["own_modes", "schedule", "ctgan_start", "true_frequencies"],
     ),
     "tabularargn": Pair(
         Side("tabularargn", "paper", batch_size=32, learning_rate=1e-3, epochs=15),
@@ -65,12 +65,63 @@ PAIRS = {
     "nflow": Pair(
         Side("nflow", "paper", epochs=167),
         synthcity("nflow", n_iter=250),
-        experiments=on_our_scores("nflow", n_iter=250, n_iter_print=1000),
+        theirs_changed=on_our_scores("nflow", n_iter=250, n_iter_print=1000),
     ),
     "goggle": Pair(
         Side("goggle", "paper", epochs=20),
         synthcity("goggle", n_iter=50),
-        experiments=on_our_scores("goggle", n_iter=50),
+        ["goggle_layers"],
+        on_our_scores("goggle", n_iter=50),
+    ),
+    "tabddpm": Pair(
+        small("tabddpm"),
+        synthcity(
+            "ddpm",
+            n_iter=300,
+            batch_size=256,
+            lr=3e-3,
+            num_timesteps=100,
+            model_params={"n_layers_hidden": 3, "n_units_hidden": 128, "dropout": 0.0},
+        ),
+        ["corrected_noise", "own_quantile_map"],
+        longer={"n_iter": 1200},
+    ),
+    "cdtd": Pair(
+        small("cdtd", sampling_steps=100, low_noise_weight=3.0),
+        port("cdtd", mlp_n_layers=3, num_steps_warmup=18, sampling_steps=100),
+        ["bayes_terms", "own_quantile_map"],
+        longer={"steps": 2400},
+    ),
+    "tabdiff": Pair(
+        small("tabdiff", layers=1, factor=4, sampling_steps=50),
+        port("tabdiff", num_layers=1, mlp_factor=4, sampling_steps=25),
+        ["falling_rate", "own_quantile_map"],
+        longer={"steps": 2400},
+    ),
+    "tabsyn": Pair(
+        small(
+            "tabsyn", layers=1, factor=4, sampling_steps=50, vae_steps=600, vae_learning_rate=3e-3
+        ),
+        port("tabsyn", vae_lr=3e-3, vae_num_layers=1, vae_factor=4, sampling_steps=25),
+        ["falling_rate", "own_quantile_map"],
+        longer={"steps": 2400},
+    ),
+    "tabbyflow": Pair(
+        small("tabbyflow", layers=1, factor=4, sampling_steps=25),
+        port("tabbyflow", num_layers=1, mlp_factor=4, warmup_epochs=9, sampling_steps=50),
+        ["falling_rate", "own_quantile_map"],
+    ),
+    "tabcascade": Pair(
+        small("tabcascade", sampling_steps=100, flow_steps=100),
+        port(
+            "tabcascade",
+            highres_lr=3e-3,
+            lowres_mlp_n_layers=3,
+            highres_mlp_n_layers=3,
+            num_steps_warmup=18,
+            sampling_steps=100,
+        ),
+        ["bayes_terms"],
     ),
 }
 

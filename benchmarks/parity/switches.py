@@ -6,8 +6,11 @@ import numpy as np
 import torch
 from scipy.stats import beta
 from sklearn.mixture import BayesianGaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
-from bench.generators import copula, ctgan, goggle
+from bench.generators import cdtd, copula, ctgan, goggle, tabddpm
+from bench.toolkit.neural import encoders
 from bench.toolkit.neural.encoders import Blocks
 from bench.toolkit.neural.modes import MIN_WEIGHT, Modes
 from bench.toolkit.neural.training import Plan
@@ -45,15 +48,20 @@ def own_modes():
     replace(Modes, "of", of)
 
 
-def schedule():
-    """A constant rate, and the last weights without a moving average."""
+def _plan_with(**fixed):
     initialise = Plan.__init__
+    replace(Plan, "__init__", lambda self, *sizes, **rest: initialise(self, *sizes, **rest | fixed))
 
-    def plain(self, *sizes, **settings):
-        constant = {"final_rate": 1.0, "ema": 0.0, "keep_best": False, "patience": None}
-        initialise(self, *sizes, **settings | constant)
 
-    replace(Plan, "__init__", plain)
+def falling_rate():
+    """A constant rate, and the last weights."""
+    _plan_with(final_rate=1.0, warmup=0.0, keep_best=False, patience=None)
+
+
+def schedule():
+    """The same, and no moving average."""
+    falling_rate()
+    _plan_with(ema=0.0)
 
 
 def ctgan_start():
@@ -89,3 +97,45 @@ def goggle_layers():
     replace(goggle.GraphAutoencoder, "__init__", with_fixed_maps)
     replace(goggle.GraphAutoencoder, "decode", decode)
     replace(goggle.Convolution, "forward", convolve)
+
+
+def own_quantile_map():
+    """scikit-learn's, with a knot every 30 rows and then standardised. Ties are not spread."""
+
+    class Knots:
+        def __init__(self, values, people):
+            quantiles = QuantileTransformer(
+                n_quantiles=np.clip(len(values) // 30, 10, 1000), output_distribution="normal"
+            )
+            self.map = make_pipeline(quantiles, StandardScaler()).fit(values[:, None])
+
+        def normal_scores(self, values, rng=None):
+            return self.map.transform(values[:, None])[:, 0]
+
+        def from_scores(self, scores):
+            return self.map.inverse_transform(scores[:, None])[:, 0]
+
+    replace(encoders, "Marginal", Knots)
+
+
+def corrected_noise():
+    """TabDDPM's network predicts the noise itself."""
+
+    def predict(self, numbers, one_hot, time, kept, condition):
+        output = self.network(torch.cat([numbers, one_hot], 1), 2 * time.flatten() - 1, condition)
+        noise, logits = output.tensor_split([self.numerical], 1)
+        clean = (numbers - (1 - kept).sqrt() * noise) / kept.sqrt()
+        return noise, clean, self.levels.softmax(logits)
+
+    replace(tabddpm.Model, "predict", predict)
+
+
+def bayes_terms():
+    """CDTD's logits come from the network and the marginal frequencies alone."""
+    predict = cdtd.Model.predict
+
+    def without_evidence(self, state, u, sigma, table):
+        numbers, logits = predict(self, state, u, sigma, table)
+        return numbers, logits - table.read((state / (sigma.square() + 0.1))[:, self.numerical :])
+
+    replace(cdtd.Model, "predict", without_evidence)
