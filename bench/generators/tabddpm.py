@@ -195,7 +195,7 @@ class TabDdpm(shared.TableDiffusion):
         paper_search=None,
     )
 
-    starts = tuple(
+    tuner_starts = tuple(
         {"early_stop": False, "noiseless": 0.2, "timesteps": 50, **own}
         for own in (
             {"step_factor": 0.5, "noiseless": 0.26},

@@ -135,7 +135,7 @@ class Tvae(EpochTrained):
         search=Range(0.5, 1),
         paper_search=None,
     )
-    starts = (
+    tuner_starts = (
         {"modes": 1, "caution": 0, "temperature": 0.6, "reconstruction_weight": 1.5},
         {"temperature": 0.5},
         {"modes": 1, "caution": 0, "temperature": 0.6, "step_factor": 2},

@@ -79,7 +79,7 @@ class Generator:
     tests of equal seeds."""
     check_options: ClassVar[OptionValues] = {}
     """Option values, on top of `quick`, that keep the fits of `bench check` short."""
-    starts: ClassVar[Sequence[OptionValues]] = ()
+    tuner_starts: ClassVar[Sequence[OptionValues]] = ()
     """Settings that have done well on other tables, the best first. Outside the `paper` preset, the
     tuner tries them straight after the defaults."""
     covered_versions: ClassVar[dict[str, int | str]] = {}

@@ -131,11 +131,11 @@ class Choice:
         """The settings that a tuner tries first, without the options that the user has set."""
         generator = self.load()
         starts: list[OptionValues] = []
-        for start in generator.starts if preset != "paper" else ():
+        for start in generator.tuner_starts if preset != "paper" else ():
             typed = generator.resolve_options(preset, start)
             if fixed := [name for name in start if not generator.options()[name].search]:
                 raise BenchError(
-                    f"The starts of {self.name} set {fixed[0]}, which is not searched. "
+                    f"The tuner_starts of {self.name} set {fixed[0]}, which is not searched. "
                     "Give that option a search range, or leave it out."
                 )
             starts.append({name: typed[name] for name in start if name not in self.options})

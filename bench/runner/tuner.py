@@ -200,8 +200,9 @@ class Tuner:
         if outcome.status != "ok":
             return outcome
         end = self._end if is_baseline else end
+        too_late = Outcome("timeout", "its fit left no time to judge it")
         if time.monotonic() >= end:
-            return Outcome("timeout", "its fit left no time to judge it")
+            return too_late
         arguments = (outcome.result, ref, self._tuning.objective, self._model.threads)
         limits, handlers = for_scoring(self._pipeline.limits), {"tick": self._heartbeat}
         for _ in range(ATTEMPTS):
@@ -210,7 +211,7 @@ class Tuner:
             if not judged.will_retry:
                 break
         trial.cut_by_limits |= judged.status == "memory"
-        return judged
+        return too_late if judged.status == "timeout" else judged
 
     def _fit(self, trial: Trial, position: int, ref: SplitRef, end: float) -> Outcome:
         limits, start, is_baseline = self._pipeline.limits, time.monotonic(), not self._trials

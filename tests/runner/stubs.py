@@ -146,7 +146,7 @@ class Blur(Generator):
     blur = Option(2.0, search=Range(0, 3), paper_search=(2.0, 5.0))
     seconds = Option(0.0, search=Range(0, 20), paper_search=None)
     diary = Option("")
-    starts = ({"seconds": 20, "blur": 1}, {"blur": 0})
+    tuner_starts = ({"seconds": 20, "blur": 1}, {"blur": 0})
 
     def fit(self, train, context):
         self.shift = (train["x"].mean() + context.validation["x"].mean()) / 10

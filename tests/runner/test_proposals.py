@@ -19,7 +19,7 @@ class Sized(Generator):
     steps = Option(None, kind=int, search=Range(10, 1000))
     kind = Option("a", search=("a", "b"))
     rate = Option(0.5, search=Range(0, 0.2))
-    starts = ({"length": 4, "kind": "b"}, {"kind": "b"}, {"length": 2})
+    tuner_starts = ({"length": 4, "kind": "b"}, {"kind": "b"}, {"length": 2})
 
     def fit(self, train, context): ...
 

@@ -64,7 +64,7 @@ class Arf(Generator):
         search=Range(0.5, 1.2),
         paper_search=None,
     )
-    starts = (
+    tuner_starts = (
         {"spread": 0.5, "leaf_size": 12, "fake_ratio": 4},
         {"spread": 0.5, "leaf_size": 8, "fake_ratio": 6, "rounds": 0},
         {"spread": 0.5},
