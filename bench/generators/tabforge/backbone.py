@@ -41,11 +41,11 @@ class Sizes:
     components: int = 0
     """How many coordinates of each token are diffused; 0 for the whole token."""
     projected_width: int = 0
-    """The transformers' width, when they read components."""
+    """The transformers' width, when they read components; 0 for the embeddings'."""
 
     @property
     def width(self) -> int:
-        return self.projected_width if self.components else self.embedding_dimension
+        return (self.components and self.projected_width) or self.embedding_dimension
 
 
 def _stack(width: int, layers: int, heads: int, factor: int) -> Any:
@@ -102,7 +102,7 @@ def read_backbone(path: Path) -> Backbone:
     """From a file that `Backbone.save` or the authors' package wrote. No code in it is run."""
     with refusing_bad(path):
         sizes, weights = _read_ours(path) if path.suffix == ".safetensors" else _read_released(path)
-        if sizes.width:
+        if not sizes.components or "decoder_projection.weight" in weights:
             backbone = Backbone(sizes)
             backbone.load_state_dict(weights)
             return backbone

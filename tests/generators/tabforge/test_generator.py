@@ -59,6 +59,12 @@ def test_tabforge_fits_from_files_in_the_released_formats(released, target):
     assert synthetic.notna().all(axis=None)
 
 
+def test_tabforge_can_cut_its_tokens_to_components_too(released):
+    options = {"weights": str(released), "encoder_layers": 1, "pretrained": False, "components": 2}
+    synthetic = fitted_on(brief(TabForge, **options), dependent_table(40), "label").sample(20, 0)
+    assert synthetic["x"].nunique() > 1
+
+
 @pytest.mark.parametrize(
     "options",
     [
