@@ -64,8 +64,7 @@ class FrozenEncoder:
         """From rows to their tokens, (rows, features + 1, width), given this context. The last
         token is the target's, whose label is hidden."""
         is_narrow = isinstance(self.model, TabPFNV2p5) and TiledBlocks.suit(self.model.blocks)
-        # The library and `Tokeniser` scale a column that is constant in the context differently.
-        if not (context.is_cpu and is_narrow) or (context == context[0]).all(0).any():
+        if not (context.is_cpu and is_narrow):
             return partial(self.tokens, context, labels)
         tokeniser, tiled = Tokeniser(self.model, context, labels), self._tiled
         kept, size = tiled.keep(tokeniser.context(), False), rows_in_cache(tokeniser.columns)

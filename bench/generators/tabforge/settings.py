@@ -21,6 +21,10 @@ def count_option(help: str, default: int | None = None, low: int = 1, **rest: An
     return Option(default, help, kind=int, low=low, **rest)
 
 
+def steps_option(quick: int) -> Option:
+    return count_option("By default sized to the table.", quick=quick, paper=5000)
+
+
 def encoder_option(default: str) -> Option:
     help = "The frozen encoder; scrambled is mini with its weights shuffled, as a control."
     return Option(default, help, choices=tuple(ENCODERS))
@@ -83,8 +87,8 @@ class Settings(Generator):
         "The latents that the decoder learns on.",
         choices=("denoised", "clean", "noised"),
     )
-    denoiser_steps = count_option("By default sized to the table.", quick=100, paper=5000)
-    decoder_steps = count_option("By default sized to the table.", quick=60, paper=5000)
+    denoiser_steps = steps_option(quick=100)
+    decoder_steps = steps_option(quick=60)
     batch_size = count_option("Rows a step; by default sized to the table.", paper=512)
     optimiser = optimiser_option("adamw")
     learning_rate = rate_option(1e-3)
