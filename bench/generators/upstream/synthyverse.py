@@ -1,5 +1,6 @@
 """synthyverse's ports of five diffusion and flow methods."""
 
+import math
 import os
 from inspect import signature
 from typing import Any, ClassVar, Self
@@ -31,6 +32,13 @@ _KEYWORDS = {
     "sampling_steps": ("num_timesteps",),
 }
 """What the ports call each option."""
+_BATCH_SIZE = 4096
+
+
+def safe_batch(rows: int) -> int:
+    """The port of tabcascade spreads a batch's times by `arange(0, 1, 1 / rows)`, which rounding
+    makes one too long for some sizes, such as 103. This is the nearest size below that works."""
+    return next(size for size in range(rows, 0, -1) if math.ceil(1 / (1 / size)) == size)
 
 
 class Synthyverse(Adapter):
@@ -70,6 +78,8 @@ class Synthyverse(Adapter):
             # The ports take any GPU that they see.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         limit, chosen = seconds_left(context), self.arguments()
+        if self.plugin == "tabcascade":
+            chosen["batch_size"] = safe_batch(min(self.batch_size or _BATCH_SIZE, len(table)))
         self.model = self._port(random_state=context.seed, cap_train_time=limit, **chosen)
         self.model.fit(table, levelled)
 
