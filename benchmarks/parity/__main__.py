@@ -86,11 +86,11 @@ def same(names: Sequence[str], out: Path) -> None:
 
 def defaults(names: Sequence[str], out: Path) -> None:
     lab, rows, metrics = Laboratory(out), [], ["shape", "local_utility"]
-    # The first table is there to be left out of the times.
-    tables = ["transfusion", "credit", "concrete", "bankchurn"]
+    # The first table, which no other mode fits, is there to be left out of the times.
+    tables = ["tardis/insurance", "credit", "concrete", "bankchurn"]
     for name in names or DEFAULTS:
         ours, theirs = (
-            lab.measure(side, tables, 1, metrics).drop(tables[0])
+            lab.measure(side, tables, 1, metrics).drop(tables[0], level="table")
             for side in (Side(name), DEFAULTS[name])
         )
         lead = (ours[metrics] - theirs[metrics]).mean().round(3)
