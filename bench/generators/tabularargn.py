@@ -185,7 +185,7 @@ class TabularArgn(EpochTrained):
     def learn(self, table: pd.DataFrame, context: Context) -> float:
         # More bins than the rows can fill leave too few in each to learn what it depends on.
         bins = self.bins or min(MAX_BINS, math.ceil(0.85 * len(table) ** 0.4))
-        self.encoder = columns = BinEncoder(table, context.schema, bins)
+        self.encoder = columns = BinEncoder(table, context.schema, bins, context.people)
         self._require_room(columns.sizes)
         codes = columns.encode(table, context.device)
         self.model = network = Autoregression(

@@ -6,6 +6,7 @@ from bench import Generator, Range
 from bench.generators.independent import Independent
 from bench.registry.check import check
 from bench.registry.lookup import catalog, choose
+from bench.schema import with_people
 from tests.tables import dependence, dependent_table, fitted_on
 
 BUILT_IN = [name for name, entry in catalog().items() if entry.class_path]
@@ -42,6 +43,15 @@ def test_every_default_and_searched_value_is_a_valid_one(name):
             for value in (*option.defaults.values(), *ends):
                 assert option.check(value) == value
     assert all(choice.starts("standard")) and not choice.starts("paper")
+
+
+@pytest.mark.parametrize("name", ["tabddpm", "nflow", "tabularargn", "tabpfn-ar-mini"])
+def test_a_number_that_one_person_repeats_is_not_given_back(name):
+    table, choice = dependent_table(400), usable(name)
+    table = table.assign(x=np.where(table.index < 70, 0.123456, table["x"].add(1e-6)))
+    table = with_people(table, np.maximum(table.index - 69, 0))
+    generator = choice.with_options(choice.load().check_options).build("quick")
+    assert (fitted_on(generator, table).sample(300, 0)["x"] == 0.123456).mean() < 0.02
 
 
 class Resample(Generator):

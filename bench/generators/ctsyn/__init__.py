@@ -16,7 +16,7 @@ from bench.errors import Unavailable
 from bench.registry.card import Card
 from bench.registry.contract import Context
 from bench.registry.options import Option
-from bench.schema import Schema
+from bench.schema import Schema, with_people
 from bench.storage import derive_seed
 from bench.toolkit.hub import Pretrained, Release
 
@@ -96,6 +96,7 @@ class CtSyn(Pretrained):
                 "step; use --preset standard, best on a GPU"
             )
         self._device = context.device
+        train = with_people(train, context.people)
         self._rows = self.embed(train, context.validation, context.schema, context.device)
         self._model = self.learn([self._rows], context)
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from bench.schema import Schema
+from bench.schema import Schema, people_of
 from bench.storage import derive_seed
 from bench.toolkit.neural.encoders import Blocks, QuantileEncoder
 from bench.toolkit.neural.language import load_text_model
@@ -75,7 +75,7 @@ class Rows(nn.Module):
         text_folder: Path,
     ) -> None:
         super().__init__()
-        self.encoder = QuantileEncoder(train, schema)
+        self.encoder = QuantileEncoder(train, schema, people_of(train))
         self.blocks = Blocks(self.encoder.sizes)
         names = [column.name for column in (*schema.numerical, *schema.categorical)]
         groups = [[description], names, *(column.levels for column in schema.categorical)]

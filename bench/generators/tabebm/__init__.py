@@ -101,7 +101,9 @@ class TabEbm(Pretrained):
         if self._target:
             self._labels = self._target.codes(train[self._target.name])
         numbers = {column.name: train[column.name].to_numpy(float) for column in schema.numerical}
-        self._marginals = {name: Marginal(values) for name, values in numbers.items()}
+        self._marginals = {
+            name: Marginal(values, context.people) for name, values in numbers.items()
+        }
         self._indicators = {
             column: Indicators(column, train[column.name])
             for column in schema.categorical

@@ -56,7 +56,9 @@ class Autoregressive(Pretrained):
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         self._schema = context.schema
         self._columns = [
-            Levels(column, train[name]) if column.is_categorical else Numbers(train[name])
+            Levels(column, train[name])
+            if column.is_categorical
+            else Numbers(train[name], context.people)
             for name, column in zip(context.schema.names, context.schema, strict=True)
         ]
         self._inputs = np.stack([column.inputs for column in self._columns], 1).astype(np.float32)

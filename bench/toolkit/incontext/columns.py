@@ -31,9 +31,9 @@ class Levels:
 class Numbers:
     """A numerical column, as normal scores, so that skew and spikes need not be learnt."""
 
-    def __init__(self, cells: pd.Series) -> None:
+    def __init__(self, cells: pd.Series, people: np.ndarray | None = None) -> None:
         self._values = values = cells.to_numpy(float)
-        self._marginal = Marginal(values)
+        self._marginal = Marginal(values, people)
         self.inputs = self.as_inputs(values)
         self.coarse = (self._marginal.quantile_of(values) * MAX_CLASSES).astype(np.int64)
 

@@ -76,9 +76,11 @@ class BinEncoder:
     """Codes alone: the quantile bins of the numerical columns, then the categorical columns.
     No bin splits a tie, and a bin decodes to a draw from the column's distribution inside it."""
 
-    def __init__(self, train: pd.DataFrame, schema: Schema, bins: int) -> None:
+    def __init__(
+        self, train: pd.DataFrame, schema: Schema, bins: int, people: np.ndarray | None = None
+    ) -> None:
         self.schema = schema
-        self._marginals = [Marginal(values) for values in schema.to_arrays(train)[0].T]
+        self._marginals = [Marginal(values, people) for values in schema.to_arrays(train)[0].T]
         self._cuts = [_bin_cuts(marginal, bins) for marginal in self._marginals]
         self.sizes = [len(cuts) + 1 for cuts in self._cuts]
         self.sizes += [len(column.levels) for column in schema.categorical]
