@@ -41,7 +41,7 @@ def best_published(datasets):
 def cpu_seconds(folder):
     for experiment in folder.read_manifest().experiments:
         if (record := folder.read_record(experiment.generate)) and record.status == "ok":
-            spent = record.notes["fit_cpu_seconds"] + record.notes["sample_cpu_seconds"]
+            spent = record.usage["fit_cpu_seconds"] + record.usage["sample_cpu_seconds"]
             yield experiment.dataset, experiment.generator, "cpu_seconds", spent
 
 

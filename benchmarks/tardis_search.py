@@ -28,8 +28,8 @@ def fits(folder):
             yield {
                 "dataset": experiment.dataset,
                 "generator": experiment.generator,
-                "fit": notes["fit_cpu_seconds"] - notes.get("reused_seconds", 0),
-                "sample": notes["sample_cpu_seconds"],
+                "fit": record.usage["fit_cpu_seconds"] - notes.get("reused_seconds", 0),
+                "sample": record.usage["sample_cpu_seconds"],
                 **{name: notes[name] for name in ("guidance", "selector", "distilled")},
             }
 

@@ -63,11 +63,11 @@ def for_shipping(folder: RunFolder, is_this_machine: bool = False) -> StoredRun:
 def in_cpu_seconds(scores: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
     """These equal the wall times of one thread on a quiet machine, and ignore other work."""
     seconds = {
-        (*experiment.place, f"{phase}_seconds"): record.notes[f"{phase}_cpu_seconds"]
+        (*experiment.place, f"{phase}_seconds"): record.usage[f"{phase}_cpu_seconds"]
         for experiment in folder.read_manifest().experiments
         if (record := folder.read_record(experiment.generate))
         for phase in ("fit", "sample")
-        if f"{phase}_cpu_seconds" in record.notes
+        if f"{phase}_cpu_seconds" in record.usage
     }
     places = scores[["dataset", "generator", "repeat", "metric"]].itertuples(index=False, name=None)
     return scores.assign(value=list(map(seconds.get, places, scores["value"])))

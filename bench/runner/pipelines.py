@@ -130,6 +130,7 @@ class PipelineRunner:
             record.imported, record.trial = tuning.imported, fit.trial
         if outcome.status == "ok":
             record.notes, record.table_digest = outcome.result.notes, outcome.result.table_digest
+            record.usage = outcome.result.usage
             record.scores = _costs(outcome, model, self.workshop.is_isolated)
         else:
             path.unlink(missing_ok=True)

@@ -54,6 +54,7 @@ class Done:
     versions: dict[str, str]
     costs: dict[str, float] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
+    usage: dict[str, float] = field(default_factory=dict)
     profile: Profile | None = None
     table_digest: str = ""
 
@@ -74,20 +75,23 @@ def generate(
 def make_table(
     link: Link, model: Model, tuned: Options, ref: SplitRef, seconds: float, **more: Any
 ) -> Made:
-    fitted, context, fit_seconds = _fit_model(link, model, tuned, ref, seconds, **more)
+    fitted, context, fit_seconds, fit_cpu_seconds = _fit_model(
+        link, model, tuned, ref, seconds, **more
+    )
     link.ask("phase", "sample")
     cpu_start = time.process_time()
     table, sample_seconds = sampled(fitted, model, ref, "sample")
-    context.notes["sample_cpu_seconds"] = time.process_time() - cpu_start
+    usage = {"sample_cpu_seconds": time.process_time() - cpu_start}
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         # A task on a GPU has a new worker, so the peak is its own.
-        context.notes["peak_gpu_mb"] = torch.cuda.max_memory_reserved() / 2**20
+        usage["peak_gpu_mb"] = torch.cuda.max_memory_reserved() / 2**20
     if model.returned and contents_of(Path(model.choice.implied["place"])) != model.returned:
         raise CodeChanged("file")
-    fit_seconds += context.notes.get("reused_seconds", 0.0)
-    costs = {"fit_seconds": fit_seconds, "sample_seconds": sample_seconds}
+    reused = context.notes.get("reused_seconds", 0.0)
+    usage["fit_cpu_seconds"] = fit_cpu_seconds + reused
+    costs = {"fit_seconds": fit_seconds + reused, "sample_seconds": sample_seconds}
     notes = json.loads(json.dumps(context.notes, default=str))
-    return Made(fitted, table, Done(_versions(), costs, notes))
+    return Made(fitted, table, Done(_versions(), costs, notes, usage))
 
 
 def sampled(
@@ -124,7 +128,8 @@ def _fit_model(
     ref: SplitRef,
     seconds: float,
     **more: Any,
-) -> tuple[Fitted, Context, float]:
+) -> tuple[Fitted, Context, float, float]:
+    """With the fit's wall seconds and its CPU seconds."""
     split, choice = load_split(ref), model.choice.with_options(tuned)
     if isinstance(choice.origin, Importable):
         if model.choice.code_version(model.preset) != model.code_version:
@@ -151,9 +156,8 @@ def _fit_model(
         cache=model.cache_for(ref) if link.is_isolated else None,
         **more,
     )
-    fitted, reused = fit(generator, split.train, context), context.notes.get("reused_seconds", 0.0)
-    context.notes["fit_cpu_seconds"] = time.process_time() - cpu_start + reused
-    return fitted, context, time.monotonic() - start
+    fitted = fit(generator, split.train, context)
+    return fitted, context, time.monotonic() - start, time.process_time() - cpu_start
 
 
 def _use_threads(threads: int) -> None:

@@ -26,4 +26,4 @@ def test_a_declined_table_is_no_failure_and_the_reason_is_given(tmp_path, capsys
     printed = " ".join(capsys.readouterr().out.split())
     assert "Narrow on wide: It takes at most 3 columns" in printed
     assert "Tried on only some of the 2 datasets" in printed
-    assert records(tmp_path / "run", "generate")["smote", 0].notes["fit_cpu_seconds"] > 0
+    assert records(tmp_path / "run", "generate")["smote", 0].usage["fit_cpu_seconds"] > 0

@@ -58,7 +58,7 @@ def test_the_folder_holds_no_real_cell_even_from_an_error(tmp_path):
 def test_a_fit_that_meets_its_deadline_says_so_and_is_redone_under_a_new_limit(tmp_path):
     run([stub("Patient")], tmp_path, time_limit="2s")
     first = records(tmp_path, "generate")["Patient", 0]
-    assert first.notes["stopped_at_deadline"] is True
+    assert first.notes == {"stopped_at_deadline": True}
 
     run([stub("Patient")], tmp_path, time_limit="2.5s")
     second = records(tmp_path, "generate")["Patient", 0]

@@ -123,6 +123,8 @@ class TaskRecord(Stored):
 class Record(TaskRecord):
     kind: Literal["generate", "score"]
     notes: Notes = Field(default_factory=dict)
+    usage: dict[str, float] = Field(default_factory=dict)
+    """Of a generate task: the CPU seconds of its fit and its sample, and its peak GPU memory."""
     scores: dict[str, StoredScore] = Field(default_factory=dict)
     """By metric key. A generate task holds the costs."""
     profile: Profile | None = None
