@@ -1,6 +1,6 @@
 """Columns as `schema.json` describes them, and a user's table read by such a declaration."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -130,7 +130,8 @@ def read_declared(
             is_wrong |= (cells.notna() & ~cells.isin(column.levels)).to_numpy()
         else:
             frame[column.name] = column.rounded(cells.clip(column.low, column.high).to_numpy())
-            clipped += [column.name] * bool(((cells < column.low) | (cells > column.high)).any())
+            if ((cells < column.low) | (cells > column.high)).any():
+                clipped.append(column.name)
         if is_wrong.any():
             undeclared[column.name] = is_wrong
     is_left_out = undeclared.any(axis=1).to_numpy()
@@ -140,11 +141,15 @@ def read_declared(
     )
     if 2 * is_left_out.sum() > len(frame):
         raise BenchError(f"{left_out}. Correct its levels and has_missing.")
-    warnings = [f"{left_out}. They are left out."] * bool(is_left_out.any())
-    warnings += [f"Clipped to the declared bounds: {', '.join(clipped)}."] * bool(clipped)
+    warnings = []
+    if is_left_out.any():
+        warnings.append(f"{left_out}. They are left out.")
+    if clipped:
+        warnings.append(f"Clipped to the declared bounds: {', '.join(clipped)}.")
     if absent := [column for column in inferred.readings if column not in schema.names]:
         warnings.append(f"Not in the schema, and so not in the output: {', '.join(absent)}.")
     frame = frame[~is_left_out]
-    table = Table(name, with_people(frame, people_of(frame)), schema.target)
-    table = replace(table, date_units=dict(schema.date_units), group=inferred.group)
+    frame = with_people(frame, people_of(frame))
+    units = dict(schema.date_units)
+    table = Table(name, frame, schema.target, date_units=units, group=inferred.group)
     return DeclaredTable(table, schema, warnings)
