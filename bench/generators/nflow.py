@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from zuko import transforms
 from zuko.flows import GeneralCouplingTransform, MaskedAutoregressiveTransform
 from zuko.lazy import LazyComposedTransform, LazyTransform, UnconditionalTransform
@@ -25,6 +25,8 @@ from bench.toolkit.neural.scores import ScoreEncoder, draw_scores
 from bench.toolkit.neural.training import Plan, Update, evaluate, mean_loss, train
 
 TAIL_BOUND = 3.0
+LOG_STEEPEST = math.log(1000)
+"""Bounds a spline's slopes, and the ratio of two bins' sizes."""
 LINEAR_MAPS = ("lu", "permutation", "svd")
 TRANSFORMS = ("rq-autoregressive", "rq-coupling", "affine-autoregressive", "affine-coupling")
 
@@ -58,6 +60,40 @@ class LuMap(transforms.LULinearTransform):
     def _inverse(self, y: Tensor) -> Tensor:
         halfway = torch.linalg.solve_triangular(self.L, y.T, upper=False)
         return torch.linalg.solve_triangular(self.U, halfway, upper=True).T
+
+
+class Spline(transforms.MonotonicRQSTransform):
+    """zuko's, with the knots on the first axis. Along a last axis so short, torch's kernels take
+    three times as long."""
+
+    def __init__(self, widths: Tensor, heights: Tensor, slopes: Tensor) -> None:
+        torch.distributions.Transform.__init__(self)
+        # With a single column, one spline serves all rows.
+        widths, heights, slopes = (
+            part.view(-1, *part.shape[-2:]).movedim(-1, 0) for part in (widths, heights, slopes)
+        )
+        shares = _within(torch.stack([widths, heights]), LOG_STEEPEST / 2).softmax(1)
+        edges = functional.pad(shares, (0, 0, 0, 0, 1, 0)).cumsum(1)
+        self.horizontal, self.vertical = (edges * (2 * TAIL_BOUND) - TAIL_BOUND).unbind()
+        self._log_slopes = functional.pad(slopes, (0, 0, 0, 0, 1, 1)).contiguous()
+
+    @staticmethod
+    def searchsorted(seq: Tensor, value: Tensor) -> Any:
+        return (seq < value).sum(0)
+
+    def bin(self, k: Tensor) -> tuple[Tensor, ...]:
+        first = k.clamp(0, len(self.horizontal) - 2)
+        ends = torch.stack([first, first + 1])
+        (x0, x1), (y0, y1), log_slopes = (
+            knots.expand(-1, *k.shape).gather(0, ends)
+            for knots in (self.horizontal, self.vertical, self._log_slopes)
+        )
+        d0, d1 = _within(log_slopes, LOG_STEEPEST).exp()
+        return first == k, x0, x1, y0, y1, d0, d1, (y1 - y0) / (x1 - x0)
+
+
+def _within(values: Tensor, bound: float) -> Tensor:
+    return values / (1 + values.abs() / bound)
 
 
 def linear_map(kind: str, columns: int) -> list[LazyTransform]:
@@ -135,7 +171,7 @@ class NFlow(EpochTrained):
         family, structure = self.transform.split("-")
         settings: dict[str, Any] = {"hidden_features": [self.width], "activation": self._activation}
         if family == "rq":
-            settings["univariate"] = partial(transforms.MonotonicRQSTransform, bound=TAIL_BOUND)
+            settings["univariate"] = Spline
             settings["shapes"] = [(self.bins,), (self.bins,), (self.bins - 1,)]
         if structure == "coupling":
             transform = GeneralCouplingTransform(columns, **settings)

@@ -2,9 +2,9 @@ import math
 
 import pytest
 import torch
-from zuko.transforms import LULinearTransform
+from zuko.transforms import LULinearTransform, MonotonicRQSTransform
 
-from bench.generators.nflow import LINEAR_MAPS, TRANSFORMS, LuMap, NFlow
+from bench.generators.nflow import LINEAR_MAPS, TAIL_BOUND, TRANSFORMS, LuMap, NFlow, Spline
 from tests.tables import dependence, dependent_table, fitted_on
 
 
@@ -46,5 +46,15 @@ def test_the_lu_map_is_zukos():
     torch.manual_seed(0)
     factors, rows = torch.eye(6) + torch.randn(6, 6) / 4, torch.randn(9, 6)
     ours, theirs = LuMap(factors), LULinearTransform(factors)
+    torch.testing.assert_close(ours.call_and_ladj(rows), theirs.call_and_ladj(rows))
+    torch.testing.assert_close(ours.inv(rows), theirs.inv(rows))
+
+
+@pytest.mark.parametrize("shape", [(50, 4), (1,)])
+def test_the_spline_is_zukos(shape):
+    torch.manual_seed(0)
+    parts = (3 * torch.randn(*shape, 14, dtype=torch.float64)).split([5, 5, 4], -1)
+    rows = 2.5 * torch.randn(50, shape[-1], dtype=torch.float64)
+    ours, theirs = Spline(*parts), MonotonicRQSTransform(*parts, bound=TAIL_BOUND)
     torch.testing.assert_close(ours.call_and_ladj(rows), theirs.call_and_ladj(rows))
     torch.testing.assert_close(ours.inv(rows), theirs.inv(rows))
