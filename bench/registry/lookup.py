@@ -90,10 +90,15 @@ class Choice:
         return bool(self.search_space() or self.search_space("paper"))
 
     @property
+    def libraries(self) -> tuple[str, ...]:
+        """The modules of its extra."""
+        return _EXTRA_MODULES.get(self.extra or "", ())
+
+    @property
     def may_use_gpu(self) -> bool:
         if not self.is_built_in:
             return self.folder is None
-        return "torch" in _EXTRA_MODULES.get(self.extra or "", ())
+        return "torch" in self.libraries
 
     @property
     def card(self) -> Card:

@@ -114,6 +114,8 @@ class Worker:
         self._process: psutil.Process | None = None
         self._imported: dict[str, str] = {}
         self._is_open, self.held_bytes = False, 0
+        self.load_seconds = POLL_SECONDS
+        """The longest load so far: what a new process would spend to import and compile."""
 
     def preload(self, *modules: str) -> None:
         """Have the forker import these before the next fork, so that other workers share them."""
@@ -199,6 +201,7 @@ class Worker:
             if kind == "phase":
                 outcome.phase = payload
                 if is_loading:
+                    self.load_seconds = max(self.load_seconds, self._meter.seconds)
                     self._meter = _Meter(process)
                 self._link.send(None)
             elif kind is not None:

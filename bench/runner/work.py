@@ -69,7 +69,10 @@ class Made:
 def generate(
     link: Link, model: Model, tuned: Options, ref: SplitRef, seconds: float, path: Path
 ) -> Done:
-    return stored(make_table(link, model, tuned, ref, seconds), ref, path)
+    done = stored(make_table(link, model, tuned, ref, seconds), ref, path)
+    # An idle worker that holds little is not ended to make room.
+    release_freed()
+    return done
 
 
 def make_table(

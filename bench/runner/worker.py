@@ -10,7 +10,7 @@ from bench.errors import InvalidOutput, MachineFault, Unavailable
 from bench.registry.imports import watch_imports
 
 SHARED_LIBRARIES = (
-    *("scipy.stats", "numba", "xgboost", "torch", "torch._dynamo"),
+    *("scipy.stats", "numba", "xgboost", "torch", "torch._dynamo", "tabpfn"),
     *(f"sklearn.{name}" for name in ("ensemble", "mixture", "neighbors", "preprocessing")),
 )
 """Slow to import and safe to import before a fork. A generator's next worker starts with those

@@ -13,6 +13,7 @@ from bench.metrics.panels import PANELS
 from bench.runner.forker import Forker
 from bench.runner.supervisor import Worker
 from bench.runner.tasks import Model, Pipeline
+from bench.runner.worker import SHARED_LIBRARIES
 
 IDLE_BYTES = 1536 * 2**20
 """What a workshop's workers may hold between tasks."""
@@ -43,7 +44,8 @@ class Workshop:
         if name not in self._generators:
             modules = list(_ALWAYS)
             if model.choice.is_built_in:
-                modules += ["torch", "numba"] if model.choice.may_use_gpu else ["numba"]
+                needed = model.choice.libraries
+                modules += ["numba", *(name for name in SHARED_LIBRARIES if name in needed)]
             self._generators[name] = Worker(
                 self._forker,
                 self._stop,
@@ -54,16 +56,15 @@ class Workshop:
         return self._generators[name]
 
     def tidy(self) -> None:
-        """End the largest generators' workers, until all fit in `IDLE_BYTES`. The scorer costs
-        most to warm again, so it may hold that much itself, and counts for half at most."""
+        """End generators' workers until all fit in `IDLE_BYTES`, first those that free most for
+        the time that they take to load again. The scorer costs most to warm again, so it may hold
+        that much itself, and counts for half at most."""
         if self._scorer.held_bytes > IDLE_BYTES:
             self._scorer.close()
         room = IDLE_BYTES - min(self._scorer.held_bytes, IDLE_BYTES // 2)
-        held = {worker: worker.held_bytes for worker in self._generators.values()}
-        while sum(held.values()) > room:
-            largest = max(held, key=held.__getitem__)
-            largest.close()
-            del held[largest]
+        workers = self._generators.values()
+        while sum(worker.held_bytes for worker in workers) > room:
+            max(workers, key=lambda worker: worker.held_bytes / worker.load_seconds).close()
 
     def close(self) -> None:
         for worker in (self._scorer, *self._generators.values()):

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -115,6 +116,32 @@ def test_a_task_on_a_gpu_ends_its_process_and_a_built_in_on_a_cpu_keeps_its_own(
         assert first == again != another
         assert (is_alive(first), is_alive(gpu)) == (True, False)
     assert not is_alive(first)
+
+
+def test_room_is_made_by_ending_the_worker_that_is_quickest_to_replace(monkeypatch):
+    models = [Model(choose(name), "quick", "cpu", 1, []) for name in ("smote", "arf", "tabsds")]
+    with closing(Workshop({}, threading.Event())) as workshop:
+        workers = list(map(workshop.generator, models))
+        ids = [
+            each.call(lambda link: os.getpid(), (), Limits(seconds=60)).result for each in workers
+        ]
+        for worker, held, seconds in zip(workers, (60, 40, 30), (10, 1, 2), strict=True):
+            worker.held_bytes, worker.load_seconds = held, seconds
+        monkeypatch.setattr("bench.runner.workshop.IDLE_BYTES", 100)
+        workshop.tidy()
+        assert list(map(is_alive, ids)) == [True, False, True]
+
+
+def test_tabpfn_can_be_imported_before_a_fork_since_it_asks_nothing_of_cuda():
+    pytest.importorskip("tabpfn")
+    script = """
+import torch
+asked = []
+torch.cuda._lazy_init = torch.cuda.is_available = lambda: asked.append(1)
+import tabpfn
+assert not asked
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_several_threads_work_in_a_forked_worker(tmp_path):
