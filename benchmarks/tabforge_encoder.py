@@ -28,6 +28,9 @@ PAIRS = [
     (TRAINED, "tabforge-mini[pretrained=false,components=1]"),
     ("tabforge-mini", TRAINED),
     ("tabforge-mini", "tabsyn"),
+    (TRAINED, "tabforge-mini[pretrained=false,decoder_input=clean]"),
+    (TRAINED, "tabforge-mini[pretrained=false,decoder_input=noised]"),
+    (TRAINED, "tabforge-mini[pretrained=false,start=train]"),
 ]
 METRICS, SAMPLES = ["global_utility", "net_utility", "dcr_share"], 3
 KEY = ["generator", "dataset", "repeat"]

@@ -13,7 +13,7 @@ from bench.registry.contract import Context
 class TabForge(settings.Settings):
     """Algorithms 2 and 3 of the paper, on TabPFN 2.5 and the authors' released backbone."""
 
-    version = 3
+    version = 4
 
     def fit(self, train: pd.DataFrame, context: Context) -> None:
         from bench.generators.tabforge.fitting import Fit
@@ -42,7 +42,7 @@ class TabForgeMini(TabForge):
         "components": 4,
         "projected_width": 32,
     }
-    usual_steps = (1100, 100)
+    usual_steps, steps_a_row = (1100, 100), 0.55
 
     encoder = settings.encoder_option("mini")
     encoder_layers = settings.count_option("The layer whose output is the embedding.", 4)

@@ -33,6 +33,8 @@ from bench.toolkit.neural.training import (
 
 BATCH_CELLS, BATCH_ROWS = 1024, (16, 256)
 VALIDATION_BATCHES, LOSS_ROWS = 6, 512
+FEWEST_ROWS = 150
+"""A smaller table gets the steps of this one."""
 TRAINING_ROW_NOISE = 0.1
 """The authors' σ_init, in standard deviations of an embedding."""
 
@@ -156,9 +158,9 @@ class Fit:
 def _plans(settings: Settings, rows: int, columns: int) -> tuple[Plan, Plan]:
     """The denoiser's and the decoder's."""
     batch = settings.batch_size or min(max(BATCH_CELLS // columns, BATCH_ROWS[0]), BATCH_ROWS[1])
-    # Below 1,000 rows, further steps gain little and lean towards the training rows.
-    growth = min(max(rows / 1000, 0.15), (rows / 1000) ** 0.25, 2)
-    denoiser = settings.denoiser_steps or math.ceil(growth * settings.usual_steps[0])
+    usual = settings.usual_steps[0] * min((rows / 1000) ** 0.25, 2)
+    most = settings.steps_a_row * max(rows, FEWEST_ROWS)
+    denoiser = settings.denoiser_steps or math.ceil(min(usual, most))
     decoder = settings.decoder_steps or settings.usual_steps[1]
 
     def plan(steps: int, name: str, span: tuple[float, float]) -> Plan:

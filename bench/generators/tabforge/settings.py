@@ -60,6 +60,8 @@ class Settings(Generator):
     """Of a backbone that starts from scratch, where they differ from the paper's."""
     usual_steps: ClassVar[tuple[int, int]] = (600, 200)
     """Of the denoiser on 1,000 rows, and of the decoder."""
+    steps_a_row: ClassVar[float] = 0.6
+    """The denoiser's limit. Further steps gain little, and lean towards the training rows."""
     check_options: ClassVar[Mapping[str, Any]] = {
         "denoiser_steps": 2,
         "decoder_steps": 2,
