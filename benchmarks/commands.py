@@ -1,6 +1,6 @@
-"""Every command and API call on made-up tables: small, usual, ten times that, and very wide.
+"""Every command and API call on made-up tables: from small to a million rows, and very wide.
 
-    python -m benchmarks.commands [small usual large wide]
+    python -m benchmarks.commands [small usual large huge wide]
 
 Run it on an idle machine. Each figure is the wall time of a fresh process, imports included. The
 wide table has the shape of TabArena's widest, and only `run` is timed on it.
@@ -16,7 +16,13 @@ import pandas as pd
 
 from benchmarks.timing import bench_seconds, python_seconds
 
-SHAPES = {"small": (500, 12), "usual": (5000, 12), "large": (50_000, 12), "wide": (3751, 1776)}
+SHAPES = {
+    "small": (500, 12),
+    "usual": (5000, 12),
+    "large": (50_000, 12),
+    "huge": (1_000_000, 12),
+    "wide": (3751, 1776),
+}
 COMMANDS = {
     "run": "run --generators fast --datasets real.csv --target y --preset quick --out run",
     "status": "status run",
