@@ -18,11 +18,18 @@ MAX_ROUNDS, MAX_TREES, PATIENCE = 600, 2000, 30
 STOPPING_SHARE = 0.2
 RESCALINGS = 50
 BATCH = 65_536
+TEMPERATURES = {2000: 0.4, 16_000: 0.85}
+"""By the rows to label. Sharpening removes noise, which many rows average out, and loses the
+order among rows of one likely class."""
 
 
 def can_distil(schema: Schema) -> bool:
     target = schema.target
     return target is not None and len(schema) > 1 and len(schema[target].levels) <= MAX_CLASSES
+
+
+def temperature_for(rows: int) -> float:
+    return float(np.interp(np.log(rows), np.log([*TEMPERATURES]), [*TEMPERATURES.values()]))
 
 
 class Teacher:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -15,6 +15,7 @@ from bench.generators.tardis.schedules import GUIDANCE_SCHEDULES, KL_SCHEDULES
 from bench.generators.tardis.search import Grid, Recipe, Search
 from bench.generators.tardis.selectors import SELECTORS
 from bench.generators.tardis.stages import Stages
+from bench.metrics.utility.tstr import MAX_ROWS
 from bench.registry.card import Card
 from bench.registry.contract import Context, Generator
 from bench.registry.fitting import Fitted, fit
@@ -50,7 +51,7 @@ def _distillation(options: Mapping[str, Any]) -> str:
 
 
 class Tardis(Generator):
-    version = 3
+    version = 4
     covered_versions: ClassVar[dict[str, int | str]] = {"tabdiff": 3, "tabsyn": 3}
 
     backbone = Option("tabdiff", "The generator to refine; only tabdiff and tabsyn are guided.")
@@ -97,12 +98,18 @@ class Tardis(Generator):
         choices=("off", "on", "grid", "auto"),
         search=("grid",),
     )
-    temperature = Option(0.4, "Below 1, sharpens the teacher's classes.", low=0.05, high=1)
+    temperature = Option(
+        None,
+        "Below 1, sharpens the teacher's classes; by default more for fewer rows.",
+        kind=float,
+        low=0.05,
+        high=1,
+    )
     clustered_rows = Option(1000, "Rows that HDBSCAN clusters.", quick=500, paper=20_000, low=2)
     trial_factor = Option(
         1.0, "The row_factor at which a setting is judged.", low=0.01, high=ROW_FACTOR.high
     )
-    trial_rows = Option(4096, "The most rows that it is judged on.", paper=None, low=1)
+    trial_rows = Option(4096, "The most rows on which all are judged.", paper=None, low=1)
     margin = Option(2.0, "Standard errors by which a setting must win.", paper=0.0, low=0)
     max_lean = Option(
         0.02, "How much more a setting may lean towards training rows.", paper=1.0, low=0, high=1
@@ -191,16 +198,28 @@ class Tardis(Generator):
             return Recipe(*(context.audited[field.name] for field in fields(Recipe)))
         if len(grid) == 1:
             return grid.first
-        search = Search(self._judged, self.margin, self.max_lean, context.out_of_time)
+        rows = self._judged_rows(self.trial_rows)
+        search = self._search(rows)
         recipe, self._judgement = search.best(grid)
+        # Distillation helps few rows more than many, so it is judged again at full size.
+        all_rows = self._judged_rows(MAX_ROWS)
+        if len(grid.distillations) > 1 and all_rows > rows and not context.out_of_time():
+            recipe, self._judgement = self._search(all_rows).best(Grid.relabelling(recipe))
+        self._stages.forget_pools()
         context.notes["settings_tried"] = search.tried
         return recipe
 
-    def _judged(self, recipe: Recipe) -> Judgement:
-        """Every recipe gets the same noise, so that they differ by little else."""
+    def _judged_rows(self, limit: int | None) -> int:
         rows = max(1, round(self.trial_factor * self._rows))
-        seed = derive_seed(self._context.seed, "trial")
-        table = self._stages.table(recipe, min(rows, self.trial_rows or rows), seed)
+        return min(rows, limit or rows)
+
+    def _search(self, rows: int) -> Search:
+        judge = partial(self._judged, rows=rows)
+        return Search(judge, self.margin, self.max_lean, self._context.out_of_time)
+
+    def _judged(self, recipe: Recipe, rows: int) -> Judgement:
+        """Every recipe gets the same noise, so that they differ by little else."""
+        table = self._stages.table(recipe, rows, derive_seed(self._context.seed, "trial"))
         with self._stages.timed("grid"):
             return self._judge()(table)
 
@@ -211,4 +230,5 @@ class Tardis(Generator):
         return table
 
     def validation_loss(self) -> float:
-        return (self._judgement or self._judged(self._recipe)).loss
+        rows = self._judged_rows(self.trial_rows)
+        return (self._judgement or self._judged(self._recipe, rows)).loss

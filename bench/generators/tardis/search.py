@@ -25,6 +25,12 @@ class Grid:
     selectors: Sequence[str]
     distillations: Sequence[bool]
 
+    @classmethod
+    def relabelling(cls, recipe: Recipe) -> "Grid":
+        """The recipe, and the same with distillation switched."""
+        distillations = [recipe.distilled, not recipe.distilled]
+        return cls([(recipe.guidance, recipe.gamma_max)], [recipe.selector], distillations)
+
     @property
     def first(self) -> Recipe:
         return Recipe(*self.guidances[0], self.selectors[0], self.distillations[0])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.generators.tardis.distillation import Teacher
+from bench.generators.tardis.distillation import Teacher, temperature_for
 from bench.generators.tardis.estimates import estimating
 from bench.generators.tardis.guidance import Guide, Steering
 from bench.generators.tardis.real import RealRows
@@ -71,7 +71,8 @@ class Stages:
             return table.copy()
         with self.timed("distillation"):
             rng = np.random.default_rng(derive_seed(seed, "labels"))
-            return self._teacher.relabelled(table, self._options.temperature, rng)
+            temperature = self._options.temperature or temperature_for(rows)
+            return self._teacher.relabelled(table, temperature, rng)
 
     def forget_pools(self) -> None:
         self._pooled.cache_clear()

@@ -114,6 +114,31 @@ def test_at_standard_one_fit_of_the_backbone_serves_a_search_over_every_stage(mo
     assert final["selector"] == "iboss" and "settings_tried" not in final
 
 
+def test_distillation_that_helps_only_few_rows_is_dropped_at_full_size(monkeypatch):
+    def judged(self, recipe, rows):
+        loss = 1.0 if recipe.distilled == (rows <= 50) else 2.0
+        return Judgement(loss, np.full(10, loss), 0.5)
+
+    monkeypatch.setattr(choose("tardis").load(), "_judged", judged)
+    few, full = {}, {}
+    options = {"backbone": "independent", "distillation": "grid", "trial_rows": 50}
+    refined(trial_factor=0.25, context={"notes": few}, **options)
+    refined(context={"notes": full}, **options)
+    assert (few["distilled"], full["distilled"]) == (True, False)
+
+
+def test_many_rows_get_softer_labels_than_few():
+    options = {"backbone": "copula", "distillation": "on", "selector": "none"}
+    fitted = refined(**options)
+    for rows, temperature in ((500, 0.4), (20_000, 0.85)):
+        assert fitted.sample(rows, 0).equals(
+            refined(temperature=temperature, **options).sample(rows, 0)
+        )
+    assert not fitted.sample(20_000, 0).equals(
+        refined(temperature=0.4, **options).sample(20_000, 0)
+    )
+
+
 def test_without_guidance_or_a_selector_standard_gives_the_backbones_rows():
     options = {"brief": True, "guidance": "none", "selector": "none"}
     choice, backbone = choose("tardis").with_options(options), choose("tabdiff")
