@@ -51,7 +51,7 @@ def enlarged_utilities(source, out, settings):
     factor = min(PAPER_FACTOR, MAX_ROWS // rows)
     labels = {
         "backbone, enlarged": f"tardis[{STAGES_OFF},row_factor={factor}]",
-        "tardis, enlarged": f"tardis[row_factor={factor},trial_factor={factor}]",
+        "tardis, enlarged": f"tardis[row_factor={factor}]",
     }
     folder = out.with_name(f"{out.name}-enlarged") / source.name
     result = bench.run([*labels.values()], source.name, metrics=[*SIGNS], out=folder, **settings)
