@@ -34,7 +34,8 @@ def fits(folder):
             yield {
                 "dataset": experiment.dataset,
                 "generator": experiment.generator,
-                "fit": record.usage["fit_cpu_seconds"] - notes.get("reused_seconds", 0),
+                "fit": record.usage["fit_cpu_seconds"],
+                "reused": notes.get("reused_seconds", 0),
                 "sample": record.usage["sample_cpu_seconds"],
                 **{name: notes[name] for name in ("guidance", "selector", "distilled")},
             }
@@ -71,9 +72,13 @@ def print_wins(means, pairs):
 
 def print_costs(result, folder):
     found = pd.DataFrame(fits(folder))
-    seconds = found.groupby(["generator", "dataset"])[["fit", "sample"]].mean()
-    plain, added = seconds.loc[BACKBONE], seconds.loc["tardis"].sum(axis=1)
-    costs = pd.DataFrame({"backbone": plain.sum(axis=1), "tardis": plain["fit"] + added})
+    seconds = found.groupby(["generator", "dataset"])[["fit", "reused", "sample"]].mean()
+    plain, own = seconds.loc[BACKBONE], seconds.loc["tardis"]
+    # The time of a reused fit is wall time, so the backbone's own figure takes its place.
+    added = own["fit"] - own["reused"] + own["sample"]
+    costs = pd.DataFrame(
+        {"backbone": plain["fit"] + plain["sample"], "tardis": plain["fit"] + added}
+    )
     costs["ratio"] = costs["tardis"] / costs["backbone"]
     verdicts = RunVerdicts(Summary(result.scores, result.manifest))
     for name, label in {"backbone's risk": BACKBONE, "tardis's risk": "tardis"}.items():
